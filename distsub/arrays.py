@@ -1,0 +1,55 @@
+"""Names for arrays, and the few helpers on them that every layer needs."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Arrays = dict[str, Array]
+
+
+def spans(count: int, size: int) -> Iterator[slice]:
+    """Consecutive slices of at most `size` that cover range(count).
+
+    >>> [(span.start, span.stop) for span in spans(5, 2)]
+    [(0, 2), (2, 4), (4, 5)]
+    """
+    return (slice(start, min(start + size, count)) for start in range(0, count, size))
+
+
+def unit(vectors: Array) -> Array:
+    """Vectors along the last axis at length one; a zero vector stays zero."""
+    norms = np.sqrt(np.einsum("...k,...k->...", vectors, vectors))[..., None]
+    scaled: Array = vectors / np.where(norms > 0, norms, 1)
+    return scaled
+
+
+def ragged_range(starts: Array, lengths: Array) -> Array:
+    """The ranges from each start, of each length, end to end.
+
+    >>> ragged_range(np.array([10, 20]), np.array([2, 3]))
+    array([10, 11, 20, 21, 22])
+    """
+    ends = np.cumsum(lengths)
+    joined: Array = np.repeat(starts - ends + lengths, lengths) + np.arange(lengths.sum())
+    return joined
+
+
+def groups(keys: Array) -> list[Array]:
+    """For each distinct key, in ascending order, the positions that hold it.
+
+    >>> groups(np.array([7, 3, 7]))
+    [array([1]), array([0, 2])]
+    """
+    order = np.argsort(keys, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(keys[order])) + 1) if len(keys) else []
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: Any = np.float32) -> Array:
+    """Zeros that start on a cache line, since a vector load across two lines costs double."""
+    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    raw = np.zeros(size + 64, np.uint8)
+    start = -raw.ctypes.data % 64
+    return raw[start : start + size].view(dtype).reshape(shape)

@@ -1,0 +1,25 @@
+"""Every error that distsub raises on purpose. Each message is one line that a user can act on."""
+
+
+class DistsubError(Exception):
+    """A request that cannot be carried out, however often it is tried."""
+
+
+class PassingError(DistsubError):
+    """A fault of the surroundings (storage, network, a rival run): the same request may work later."""
+
+
+class DamagedIndexError(DistsubError):
+    """A stored file is missing or fails its checksum."""
+
+
+class BadFileError(DistsubError):
+    """One input file is unusable. The message gives the cause; whoever opened the file adds its name."""
+
+
+class UnavailableFileError(BadFileError):
+    """One input file failed for a cause outside its bytes, so that the next run should try it again."""
+
+
+def missing_extra(extra: str, purpose: str) -> str:
+    return f"{purpose} needs the '{extra}' extra: run pip install '.[{extra}]' in the distsub checkout"

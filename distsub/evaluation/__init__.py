@@ -1,0 +1,1 @@
+"""Labels, retrieval scores and biometric protocols."""

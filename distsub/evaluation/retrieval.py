@@ -1,0 +1,86 @@
+"""Retrieval scores as the Princeton Shape Benchmark's own tools define them."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from distsub.arrays import Array
+from distsub.matching.neighbours import NOBODY, sort_keys
+
+SCORES = ("nn", "ft", "st", "e", "dcg")
+RECALLS = np.linspace(0.05, 1, 20)
+#: A query needs this many relevant targets; smaller classes are distractors only.
+LEAST_RELEVANT = 2
+SHOWN = 6
+_E_DEPTH = 32
+
+
+@cache
+def _gains(count: int) -> Array:
+    gains: Array = 1 / np.log2(np.maximum(np.arange(1, count + 1), 2))
+    return gains
+
+
+def scores_of(ranks: Array, targets: int) -> list[float]:
+    """SCORES, from the ascending ranks (counted from zero) of all a query's relevant targets.
+
+    >>> [round(score, 2) for score in scores_of(np.array([0, 3]), 10)]
+    [1.0, 0.5, 1.0, 0.33, 0.75]
+    """
+    relevant, gains = len(ranks), _gains(1 << targets.bit_length())
+    first, second, early = np.searchsorted(ranks, (relevant, 2 * relevant, _E_DEPTH)).tolist()
+    e = 2 * early / (min(_E_DEPTH, targets) + relevant)
+    return [float(ranks[0] == 0), first / relevant, second / relevant, e, float(gains[ranks].sum() / gains[:relevant].sum())]
+
+
+def precisions_of(ranks: Array) -> Array:
+    """At each of RECALLS, the best precision reached at that recall or later."""
+    precision = np.maximum.accumulate((np.arange(1, len(ranks) + 1) / (ranks + 1))[::-1])[::-1]
+    at_recalls: Array = precision[np.ceil(RECALLS * len(ranks) - 1e-9).astype(int) - 1]
+    return at_recalls
+
+
+@dataclass(frozen=True)
+class Targets:
+    """By a target's position in the labels, which also breaks ties."""
+
+    classes: Array
+    origins: Array
+    tier_cells: Array  #: its column in the tier image
+
+
+@dataclass(frozen=True)
+class Judged:
+    """The outcome for a block of queries."""
+
+    scores: Array  #: (query, SCORES)
+    precisions: Array  #: (query, RECALLS)
+    nearest: Array  #: (query, SHOWN) positions of targets, or NOBODY
+    tiers: Array  #: (3, cell, cell): how often a target was nearest, in the first tier, in the second
+
+
+def judge(distances: Array, columns: Array, targets: Targets, classes: Array, origins: Array, cells: Array) -> Judged:
+    """Rank each row, whose columns hold the targets at these positions. A query's own origin is left out."""
+    count, side = len(distances), int(max(targets.tier_cells.max(), cells.max())) + 1
+    judged = Judged(
+        np.zeros((count, len(SCORES))),
+        np.zeros((count, len(RECALLS)), np.float32),
+        np.full((count, SHOWN), NOBODY, np.int32),
+        np.zeros((3, side, side), np.int32),
+    )
+    column_classes, column_origins = targets.classes[columns], targets.origins[columns]
+    for query, row in enumerate(distances):
+        keys = sort_keys(row, columns)
+        own = column_origins == origins[query]
+        relevant = np.sort(keys[(column_classes == classes[query]) & ~own])
+        keys[own] = np.iinfo(np.int64).max
+        keys.sort()
+        ranked = len(keys) - int(np.count_nonzero(own))
+        ranks = np.searchsorted(keys, relevant)
+        judged.scores[query], judged.precisions[query] = scores_of(ranks, ranked), precisions_of(ranks)
+        nearest = keys[: min(max(2 * len(ranks), SHOWN), ranked)].astype(np.int32)
+        judged.nearest[query, : min(SHOWN, ranked)] = nearest[:SHOWN]
+        for tier, part in enumerate((nearest[:1], nearest[1 : len(ranks)], nearest[len(ranks) : 2 * len(ranks)])):
+            judged.tiers[tier, cells[query]] += np.bincount(targets.tier_cells[part], minlength=side)
+    return judged

@@ -1,0 +1,16 @@
+"""What one input file may ask of us. Each limit lies well above real use; docs/files.md lists them."""
+
+from distsub.errors import BadFileError
+
+FILE_BYTES = 2 << 30
+UNPACKED_BYTES = 2 << 30
+FACES = 30_000_000
+VERTICES = 3 * FACES
+INSTANCES = 1_000_000
+SCENE_DEPTH = 200
+POLYGON_CORNERS = 100_000
+
+
+def check(count: int, limit: int, what: str) -> None:
+    if count > limit:
+        raise BadFileError(f"has {count:,} {what}; the limit is {limit:,}")

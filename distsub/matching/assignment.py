@@ -1,0 +1,77 @@
+"""Matching as in thesis 6.6, of features (model, pose, feature) that hold all 48 poses."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from distsub.arrays import Array, aligned_zeros, unit
+from distsub.matching import Refined
+from distsub.matching.assignment_kernel import COSINE, L1, L2, STEPS, greedy_cost, pose_distances
+from distsub.poses import COUNT
+
+_METRICS = {"cosine": COSINE, "l1": L1, "l2": L2}
+
+
+def greedy(distances: Array) -> float:
+    """The mean of the 48 distances that table 6.1 takes from a 48 x 48 matrix."""
+    scale = STEPS / max(float(distances.max()), 1e-30)
+    keys = (np.maximum(distances, 0) * scale).astype(np.int32) << 6
+    return greedy_cost(np.ascontiguousarray(keys), np.empty((3, COUNT), np.int32)) / COUNT / scale
+
+
+def optimal(distances: Array) -> float:
+    """The mean distance under the best one-to-one assignment."""
+    from scipy.optimize import linear_sum_assignment
+
+    return float(distances[linear_sum_assignment(distances)].mean())
+
+
+@dataclass(frozen=True)
+class PoseMatcher(Refined):
+    """Under the cosine metric the features must be unit vectors already."""
+
+    rule: str  #: assignment, min or optimal
+    metric: str
+    dimension: int
+
+    @property
+    def pair_seconds(self) -> float:
+        return 2e-4 if self.rule == "optimal" else 1.5e-6 + 4e-8 * self.dimension
+
+    @property
+    def row_bytes(self) -> int:
+        return 4 * COUNT * self.dimension
+
+    def pack(self, targets: Array) -> Array:
+        packed = aligned_zeros((len(targets), self.dimension, COUNT))
+        packed[:] = targets.swapaxes(1, 2)
+        return packed
+
+    def unpack(self, packed: Array, which: Array) -> Array:
+        return packed[which].swapaxes(1, 2)
+
+    def _reach(self, features: Array) -> Array:
+        if self.metric == "cosine":
+            return np.ones(len(features))
+        return np.linalg.norm(np.ascontiguousarray(features), 1 if self.metric == "l1" else 2, axis=2).max(1).astype(float) + 1e-20
+
+    def fast(self, queries: Array, packed: Array) -> Array:
+        targets = packed.swapaxes(1, 2)
+        out = np.empty((len(queries), len(targets)), np.float32)
+        if self.rule == "optimal":
+            for row, query in zip(out, queries, strict=True):
+                row[:] = [optimal(self._matrix(query, target)) for target in targets]
+            return out
+        reach, work = (self._reach(queries), self._reach(targets)), aligned_zeros((3 + COUNT, COUNT), np.int32)
+        pose_distances(queries, packed, reach, _METRICS[self.metric], self.rule == "assignment", work, out)
+        return out
+
+    def _matrix(self, first: Array, second: Array) -> Array:
+        if self.metric == "cosine":
+            return np.subtract(1, unit(first) @ unit(second).T)
+        matrix: Array = np.linalg.norm(first[:, None] - second, 1 if self.metric == "l1" else 2, axis=2)
+        return matrix
+
+    def exact(self, first: Array, second: Array) -> Array:
+        reduce = {"assignment": greedy, "optimal": optimal, "min": np.min}[self.rule]
+        return np.array([reduce(self._matrix(*pair)) for pair in zip(first, second, strict=True)])  # type: ignore[operator]

@@ -1,0 +1,1 @@
+"""3D models: one mesh file in, pose-normalised fields out."""

@@ -1,0 +1,38 @@
+"""From a mesh to all of its stored fields."""
+
+import numpy as np
+
+from distsub.arrays import Array, Arrays
+from distsub.shapes.contour import contour_field
+from distsub.shapes.frames import principal_frame, rectilinear_frame
+from distsub.shapes.mesh import Mesh, affine
+from distsub.shapes.orientation import orientation_field
+from distsub.shapes.surface import normalise
+from distsub.shapes.voxels import voxelise
+
+#: Fields are kept as whole numbers up to this. On PSB train, scores hold down to 15.
+LEVELS = 63
+
+
+def _quantised(field: Array) -> Array:
+    """With the peak at LEVELS. The power 3/4 tames peaks a little beyond the square root that fields have."""
+    root = np.sqrt(field / max(field.max(), 1e-12))
+    return np.asarray(root * np.sqrt(root) * LEVELS + 0.5, np.uint8)
+
+
+def describe_mesh(mesh: Mesh, resolution: int, box: float) -> Arrays:
+    surface = normalise(mesh)
+    principal = principal_frame(surface)
+    frames = principal, rectilinear_frame(surface, principal)
+    aligned = surface.vertices @ principal
+    used = np.zeros(len(aligned), bool)
+    used[surface.faces] = True
+    return {
+        "occupancy": np.packbits(voxelise(aligned, surface.faces, resolution, box)),
+        "contour": np.stack([_quantised(contour_field(surface, frame)) for frame in frames]),
+        "orientation": np.stack([_quantised(orientation_field(surface, frame)) for frame in frames]),
+        "transform": affine(principal.T / surface.radius, -surface.centre @ principal / surface.radius),
+        "extent": np.ptp(aligned.T.compress(used, axis=1), axis=1) * surface.radius,
+        "radius": np.array(surface.radius),
+        "unit": np.array(mesh.metres or np.nan),
+    }

@@ -1,0 +1,34 @@
+"""What an index knows of the files in its source."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from distsub.arrays import Array, Arrays
+
+
+class Entry(NamedTuple):
+    """A file as it was last read: a model if it has a digest, a failure if it has a reason."""
+
+    id: str
+    size: int
+    stamp: str  #: times or ETag, which change whenever the contents may have
+    sides: str = ""  #: JSON {id: stamp} of its side files, if it has any
+    sha256: str = ""
+    reason: str = ""
+    retry: bool = False  #: the failure's cause lay outside the file
+
+
+_TYPES = {"size": np.dtype(np.int64), "retry": np.dtype(bool)}
+
+
+def to_columns(entries: Sequence[Entry]) -> Arrays:
+    return {
+        name: np.array([entry[at] for entry in entries], _TYPES.get(name, np.dtypes.StringDType()))
+        for at, name in enumerate(Entry._fields)
+    }
+
+
+def from_columns(columns: Mapping[str, Array]) -> list[Entry]:
+    return list(map(Entry._make, zip(*(columns[name].tolist() for name in Entry._fields), strict=True)))

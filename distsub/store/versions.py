@@ -1,0 +1,128 @@
+"""Opening and committing versions. A commit is one create-if-absent, so of two racing runs only one wins."""
+
+import json
+import re
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from functools import cached_property
+
+from distsub.arrays import Array, Arrays
+from distsub.errors import DistsubError, PassingError
+from distsub.store.catalog import Entry, from_columns
+from distsub.store.groups import Group, damaged
+from distsub.store.manifest import FORMAT, Layer, Manifest, check_format
+from distsub.store.rows import Rows
+from distsub.store.storage import Location, Storage
+
+MARKER = "distsub-index.json"
+VERSIONS = "versions"
+_HARMLESS = {"lost+found", ".DS_Store", ".gitkeep"}
+
+
+def manifest_key(version: int) -> str:
+    return f"{VERSIONS}/{version:08d}.json"
+
+
+def is_index(storage: Storage) -> bool:
+    if (text := storage.get(MARKER)) is None:
+        return False
+    try:
+        check_format(json.loads(text)["format"], storage.url)
+    except (ValueError, KeyError, TypeError):
+        raise damaged(storage, MARKER, "does not give a format") from None
+    return True
+
+
+def check_usable(storage: Storage) -> None:
+    """Refuse a place that holds anything but an index."""
+    if storage.folder and storage.folder.exists() and not storage.folder.is_dir():
+        raise DistsubError(f"{storage.url} is a file, not a folder for an index")
+    others = [name for name in storage.children() if name not in _HARMLESS and not name.startswith(MARKER)]
+    if not is_index(storage) and others:
+        raise DistsubError(f"{storage.url} is not a distsub index and is not empty: it holds {others[0]!r}")
+
+
+def claim(storage: Storage, private: bool) -> bool:
+    """Mark the place as an index. True if it was not one before."""
+    if storage.folder:
+        with storage.explained("create"):
+            storage.folder.mkdir(0o700 if private else 0o777, parents=True, exist_ok=True)
+            if private and not is_index(storage):
+                storage.folder.chmod(0o700)
+    return not is_index(storage) and storage.put(MARKER, json.dumps({"format": FORMAT}).encode(), only_if_absent=True)
+
+
+def version_numbers(storage: Storage) -> list[int]:
+    return [int(name[:-5]) for name in storage.children(VERSIONS) if re.fullmatch(r"\d{8}\.json", name)]
+
+
+def read_manifest(storage: Storage, version: int) -> Manifest:
+    if (text := storage.get(manifest_key(version))) is None:
+        kept = version_numbers(storage)
+        raise DistsubError(f"{storage.url} has no version {version}; it has {kept[0]} to {kept[-1]}")
+    try:
+        return Manifest.from_json(text, storage.url)
+    except (ValueError, AttributeError, TypeError):
+        raise damaged(storage, manifest_key(version), "fails its checksum") from None
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """One version. Nothing that it refers to ever changes, so it stays consistent while others write."""
+
+    storage: Storage
+    manifest: Manifest
+
+    @classmethod
+    def latest(cls, storage: Storage) -> "Snapshot | None":
+        versions = version_numbers(storage) if is_index(storage) else []
+        return cls(storage, read_manifest(storage, versions[-1])) if versions else None
+
+    @classmethod
+    def open(cls, location: Location, at: int | None = None) -> "Snapshot":
+        storage = Storage.at(location)
+        if not is_index(storage):
+            raise DistsubError(f"there is no distsub index at {storage.url}")
+        if not (versions := version_numbers(storage)):
+            raise DistsubError(f"{storage.url} has no finished version yet; run distsub index")
+        return cls(storage, read_manifest(storage, versions[-1] if at is None else at))
+
+    def group(self, name: str) -> Group:
+        return Group(self.storage, name)
+
+    def rows(self, layer: Layer) -> Rows:
+        return Rows(self.storage, list(layer.segments), self.group(layer.places)["places"])
+
+    @cached_property
+    def ids(self) -> Array:
+        """Sorted. A model's position here is its row in every layer."""
+        return self.group(self.manifest.models)["id"]
+
+    @cached_property
+    def models(self) -> list[Entry]:
+        return from_columns(self.group(self.manifest.models))
+
+    @cached_property
+    def failures(self) -> list[Entry]:
+        return from_columns(self.group(self.manifest.failures))
+
+    @cached_property
+    def fields(self) -> Rows:
+        return self.rows(self.manifest.fields)
+
+    @cached_property
+    def template(self) -> Arrays:
+        name = self.manifest.description.template
+        return dict(self.group(name)) if name else {}
+
+
+def commit(storage: Storage, manifest: Manifest, after: int) -> Snapshot:
+    """Publish the manifest as the version that follows `after`."""
+    manifest = replace(manifest, version=after + 1, created=datetime.now(UTC).isoformat(timespec="seconds"))
+    overtaken = max(version_numbers(storage), default=0) != after
+    if overtaken or not storage.put(manifest_key(manifest.version), manifest.to_json(), only_if_absent=True):
+        raise PassingError(
+            f"another run committed version {manifest.version} of {storage.url} first, so this one committed "
+            "nothing; run it again"
+        )
+    return Snapshot(storage, manifest)
