@@ -34,11 +34,14 @@ class Kind(Settings):
     revision: ClassVar[int]
     extensions: ClassVar[frozenset[str]]
     fields: ClassVar[Mapping[str, Field]]
+    picture_fields: ClassVar[tuple[str, ...]]
     default_method: ClassVar[str]
     #: Samples are people's: the index is private, and classes are persons to identify.
     biometric: ClassVar[bool] = False
     #: How often the template is improved on a sample of files; 0 if there is no template.
     template_rounds: ClassVar[int] = 0
+    #: How many numbers a landmark file gives for each sample.
+    hint_count: ClassVar[int] = 0
     #: Roughly, to describe one file.
     file_seconds: ClassVar[float]
 

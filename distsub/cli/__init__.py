@@ -1,0 +1,32 @@
+"""The command line. Results go to standard output; progress and messages to standard error."""
+
+import sys
+
+import click
+
+from distsub.cli import commands, prefect
+from distsub.errors import DistsubError, PassingError
+from distsub.version import VERSION
+
+#: sysexits.h's EX_TEMPFAIL: trying again later may work.
+PASSING_FAULT = 75
+
+
+@click.group(
+    commands=[*commands.ALL, prefect.submit, prefect.schedule],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+@click.version_option(VERSION)
+def distsub() -> None:
+    """Index, search and evaluate galleries of 3D models, faces and hands by subspace features."""
+
+
+def main() -> None:
+    try:
+        distsub(prog_name="distsub")
+    except DistsubError as error:
+        from distsub.cli.output import say
+
+        for line in str(error).split("\n"):
+            say(f"error: {line}")
+        sys.exit(PASSING_FAULT if isinstance(error, PassingError) else 1)

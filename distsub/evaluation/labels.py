@@ -15,8 +15,30 @@ from distsub.evaluation.names import Finder
 from distsub.evaluation.tables import Row, read_rows, read_text
 from distsub.packing import stem_of
 
-_ID_HEADINGS = ("id", "modelid", "path", "filepath", "file", "filename", "model", "sample", "scan", "image", "name")
-_CLASS_HEADINGS = ("class", "classname", "label", "category", "person", "subject", "classid", "personid", "identity")
+_ID_HEADINGS = (
+    "id",
+    "modelid",
+    "path",
+    "filepath",
+    "file",
+    "filename",
+    "model",
+    "sample",
+    "scan",
+    "image",
+    "name",
+)
+_CLASS_HEADINGS = (
+    "class",
+    "classname",
+    "label",
+    "category",
+    "person",
+    "subject",
+    "classid",
+    "personid",
+    "identity",
+)
 #: How `synth --from` marks the variants of one model.
 VARIANT = re.compile(r"\.variant-\d+\.\w+$")
 
@@ -67,12 +89,19 @@ def _columns(rows: list[Row], finder: Finder, path: Path) -> tuple[int, int, int
     """Where the data starts, and the columns of id, class and side."""
     for at, (_, cells) in enumerate(rows[:50]):
         headings = [re.sub(r"[\W_]", "", cell.casefold()) for cell in cells]
-        ids, classes = ([headings.index(h) for h in known if h in headings] for known in (_ID_HEADINGS, _CLASS_HEADINGS))
+        ids, classes = (
+            [headings.index(h) for h in known if h in headings] for known in (_ID_HEADINGS, _CLASS_HEADINGS)
+        )
         if ids and classes:
             # Of several headings that could name the model, take the one whose values do.
             values = [[row[c] for _, row in rows[at + 1 : at + 51] if c < len(row)] for c in ids]
             found = [sum(finder.find(name, str(path)) is not None for name in names) for names in values]
-            return at + 1, ids[found.index(max(found))], classes[0], headings.index("side") if "side" in headings else None
+            return (
+                at + 1,
+                ids[found.index(max(found))],
+                classes[0],
+                headings.index("side") if "side" in headings else None,
+            )
     filled = sorted({c for _, cells in rows[len(rows) // 2 :][:50] for c, cell in enumerate(cells) if cell})
     if len(filled) != 2:
         raise DistsubError(f"{path}: needs a header with the columns id and class, or just those two columns")
@@ -88,11 +117,17 @@ def _csv_labels(path: Path, text: str, finder: Finder) -> Iterator[Label]:
     width = max(len(rows[start - 1][1]) if start else 0, id_column + 1, class_column + 1)
     spellings: dict[str, str] = {}
     for line, cells in rows[start:]:
-        name, label, side = (cells[c] if c is not None and c < len(cells) else "" for c in (id_column, class_column, side_column))
-        if (start and cells == rows[start - 1][1]) or (cells[0].startswith("#") and finder.find(name, str(path)) is None):
+        name, label, side = (
+            cells[c] if c is not None and c < len(cells) else "" for c in (id_column, class_column, side_column)
+        )
+        if (start and cells == rows[start - 1][1]) or (
+            cells[0].startswith("#") and finder.find(name, str(path)) is None
+        ):
             continue
         if any(cells[width:]):
-            raise DistsubError(f"{path}: line {line} has more columns than the header; quote names that hold a separator")
+            raise DistsubError(
+                f"{path}: line {line} has more columns than the header; quote names that hold a separator"
+            )
         if not label and finder.find(name, str(path)) is not None:
             raise DistsubError(f"{path}: line {line} gives no class for {name!r}")
         if side.casefold() not in ("", "l", "r", "left", "right"):
@@ -134,6 +169,13 @@ def read_labels(path: Path, ids: Sequence[str], source: str = "") -> Labels:
     if path.suffix.lower() == ".cla":
         raise DistsubError(f"{path}: is not a PSB classification: it does not start with 'PSB 1'")
     return _resolved(path, _csv_labels(path, text, finder), finder, by_stem=False)
+
+
+def matrix_rows(path: Path, ids: Sequence[str]) -> Array:
+    """The gallery position of each model that a .cla file lists, or -1 if it is absent."""
+    finder = Finder(ids)
+    found = (finder.find(each.name, str(path), each.name.isdecimal()) for each in _cla_labels(path, read_text(path)))
+    return np.array([-1 if position is None else position for position in found], int)
 
 
 def folder_labels(ids: Sequence[str], level: int = 1, under: str = "") -> Labels:

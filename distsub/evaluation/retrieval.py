@@ -31,7 +31,13 @@ def scores_of(ranks: Array, targets: int) -> list[float]:
     relevant, gains = len(ranks), _gains(1 << targets.bit_length())
     first, second, early = np.searchsorted(ranks, (relevant, 2 * relevant, _E_DEPTH)).tolist()
     e = 2 * early / (min(_E_DEPTH, targets) + relevant)
-    return [float(ranks[0] == 0), first / relevant, second / relevant, e, float(gains[ranks].sum() / gains[:relevant].sum())]
+    return [
+        float(ranks[0] == 0),
+        first / relevant,
+        second / relevant,
+        e,
+        float(gains[ranks].sum() / gains[:relevant].sum()),
+    ]
 
 
 def precisions_of(ranks: Array) -> Array:
@@ -59,16 +65,24 @@ class Judged:
     nearest: Array  #: (query, SHOWN) positions of targets, or NOBODY
     tiers: Array  #: (3, cell, cell): how often a target was nearest, in the first tier, in the second
 
+    @classmethod
+    def empty(cls, count: int, side: int) -> "Judged":
+        scores, precisions = np.zeros((count, len(SCORES))), np.zeros((count, len(RECALLS)), np.float32)
+        return cls(scores, precisions, np.full((count, SHOWN), NOBODY, np.int32), np.zeros((3, side, side), np.int64))
+
+    def place(self, rows: Array, part: "Judged") -> None:
+        self.scores[rows], self.precisions[rows], self.nearest[rows] = (
+            part.scores,
+            part.precisions,
+            part.nearest,
+        )
+        self.tiers[:] += part.tiers
+
 
 def judge(distances: Array, columns: Array, targets: Targets, classes: Array, origins: Array, cells: Array) -> Judged:
     """Rank each row, whose columns hold the targets at these positions. A query's own origin is left out."""
-    count, side = len(distances), int(max(targets.tier_cells.max(), cells.max())) + 1
-    judged = Judged(
-        np.zeros((count, len(SCORES))),
-        np.zeros((count, len(RECALLS)), np.float32),
-        np.full((count, SHOWN), NOBODY, np.int32),
-        np.zeros((3, side, side), np.int32),
-    )
+    side = int(targets.tier_cells.max()) + 1
+    judged = Judged.empty(len(distances), side)
     column_classes, column_origins = targets.classes[columns], targets.origins[columns]
     for query, row in enumerate(distances):
         keys = sort_keys(row, columns)

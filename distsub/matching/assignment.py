@@ -53,7 +53,10 @@ class PoseMatcher(Refined):
     def _reach(self, features: Array) -> Array:
         if self.metric == "cosine":
             return np.ones(len(features))
-        return np.linalg.norm(np.ascontiguousarray(features), 1 if self.metric == "l1" else 2, axis=2).max(1).astype(float) + 1e-20
+        return (
+            np.linalg.norm(np.ascontiguousarray(features), 1 if self.metric == "l1" else 2, axis=2).max(1).astype(float)
+            + 1e-20
+        )
 
     def fast(self, queries: Array, packed: Array) -> Array:
         targets = packed.swapaxes(1, 2)
@@ -62,7 +65,10 @@ class PoseMatcher(Refined):
             for row, query in zip(out, queries, strict=True):
                 row[:] = [optimal(self._matrix(query, target)) for target in targets]
             return out
-        reach, work = (self._reach(queries), self._reach(targets)), aligned_zeros((3 + COUNT, COUNT), np.int32)
+        reach, work = (
+            (self._reach(queries), self._reach(targets)),
+            aligned_zeros((3 + COUNT, COUNT), np.int32),
+        )
         pose_distances(queries, packed, reach, _METRICS[self.metric], self.rule == "assignment", work, out)
         return out
 

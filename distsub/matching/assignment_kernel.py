@@ -115,7 +115,13 @@ def greedy_cost(keys: Array, work: Array) -> int:
 
 @kernel
 def pose_distances(
-    queries: Array, targets: Array, reach: tuple[Array, Array], metric: int, assign: bool, work: Array, out: Array
+    queries: Array,
+    targets: Array,
+    reach: tuple[Array, Array],
+    metric: int,
+    assign: bool,
+    work: Array,
+    out: Array,
 ) -> None:
     """out[q, t]: the mean assigned distance, or the least. No distance exceeds reach[0][q] + reach[1][t]."""
     keys = work[3:]

@@ -22,7 +22,9 @@ def _insert(indices: Array, distances: Array, row: int, index: int, distance: fl
 
 
 @kernel
-def _offer(tile: Array, rows: Array, columns: Array, by_row: tuple[Array, Array], by_column: tuple[Array, Array]) -> None:
+def _offer(
+    tile: Array, rows: Array, columns: Array, by_row: tuple[Array, Array], by_column: tuple[Array, Array]
+) -> None:
     """Offer each distance to its row's list and, if there are any, to its column's. Nothing lists itself."""
     bars = np.full(len(columns), -np.inf, np.float32)
     for j in range(len(by_column[1])):

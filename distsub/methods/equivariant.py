@@ -12,7 +12,7 @@ from distsub.methods.base import Basis, Method, Projector, Training
 from distsub.methods.voxels import LEAST_TRAINING, VoxelMethod
 from distsub.poses import DEGREES, Orbits, Posing, pose_volume
 from distsub.settings import between
-from distsub.subspaces.equivariant import EquivariantBasis, statistics
+from distsub.subspaces.equivariant import EquivariantBasis, Statistics, statistics
 
 _BLOCKS = range(len(DEGREES))
 
@@ -40,18 +40,18 @@ class _Joined(Method):
         """(model, frame, ...) float32."""
         raise NotImplementedError
 
-    def _statistics(self, orbits: dict[str, Orbits], stored: Arrays) -> list[object]:
+    def _statistics(self, orbits: dict[str, Orbits], stored: Arrays) -> list[Statistics]:
         fields = ((self.field(name, stored), table) for name, table in orbits.items())
         return [statistics(table, field.reshape(-1, *field.shape[2:])) for field, table in fields]
 
     def fit(self, training: Training) -> Arrays:
-        first, parts = {name: rows[:1] for name, rows in training.fields.peek().items()}, self.parts()
+        first, parts = training.fields.peek(), self.parts()
         shapes = {name: self.field(name, first).shape for name in parts}
         orbits = {name: Orbits.of(part.posing, shapes[name][2:]) for name, part in parts.items()}
         totals = training.fields.total(partial(self._statistics, orbits))
         basis: Arrays = {"widths": np.zeros(len(DEGREES), np.int64)}
         for (name, part), total in zip(parts.items(), totals, strict=True):
-            fitted = EquivariantBasis.from_statistics(*total, part.numbers, self.whitening)  # type: ignore[misc]
+            fitted = EquivariantBasis.from_statistics(total, part.numbers, self.whitening)
             widths = np.array([projection.shape[1] for projection in fitted.projections])
             basis |= {
                 f"{name}_orbits": ((orbits[name].positions + 1) * np.sign(orbits[name].weights)).astype(np.int32),

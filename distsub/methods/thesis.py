@@ -5,13 +5,13 @@ from functools import partial
 
 import numpy as np
 
-from distsub import poses
 from distsub.arrays import Array, Arrays, spans, unit
 from distsub.matching import Converted, Distances, Matcher
 from distsub.matching.assignment import PoseMatcher
 from distsub.matching.plain import PlainMatcher
 from distsub.methods.base import Basis, Projector, Training
 from distsub.methods.voxels import VoxelMethod
+from distsub.poses import COUNT, MATRICES, Orbits, pose_volume, posed_products
 from distsub.settings import between, one_of
 from distsub.subspaces import Subspace, alignment
 from distsub.subspaces.ica import fit_ica
@@ -57,20 +57,23 @@ class _Subspace48(VoxelMethod):
             volumes = volumes.map(alignment.posed, chosen)
         # Whitening near full rank ruins retrieval, so a third of the training set is the most.
         fitted = self.subspace(volumes.map(_flat), min(self.dimension, len(volumes) // 3))
-        return {"projection": fitted.projection, "offset": fitted.mean @ fitted.projection, "components": fitted.components}
+        return {
+            "projection": fitted.projection,
+            "offset": fitted.mean @ fitted.projection,
+            "components": fitted.components,
+        }
 
     def projector(self, basis: Basis) -> Projector:
         projection = basis["projection"]
-        orbits = poses.Orbits.of(poses.pose_volume, (round(len(projection) ** (1 / 3)),) * 3)
+        orbits = Orbits.of(pose_volume, (round(len(projection) ** (1 / 3)),) * 3)
         spectrum = [np.ascontiguousarray(block) for block in orbits.spectrum(projection.T)]
         return partial(self._project, orbits, spectrum, basis["offset"])
 
-    def _project(self, orbits: poses.Orbits, spectrum: list[Array], offset: Array, stored: Arrays) -> Array:
+    def _project(self, orbits: Orbits, spectrum: list[Array], offset: Array, stored: Arrays) -> Array:
         """Through the poses' Fourier transform, all 48 projections cost three and no posed copy is made."""
         bits = stored["occupancy"]
         products = [
-            poses.posed_products(spectrum, orbits.spectrum(self.volumes(bits[span], FINEST)))
-            for span in spans(len(bits), 32)
+            posed_products(spectrum, orbits.spectrum(self.volumes(bits[span], FINEST))) for span in spans(len(bits), 32)
         ]
         features = np.concatenate(products, 1).transpose(1, 2, 0) - offset
         return np.ascontiguousarray(unit(features) if self.metric == "cosine" else features)
@@ -116,7 +119,7 @@ class _BestPose:
 
     @property
     def pair_seconds(self) -> float:
-        return poses.COUNT * self.inner.pair_seconds
+        return COUNT * self.inner.pair_seconds
 
     @property
     def row_bytes(self) -> int:
@@ -124,7 +127,7 @@ class _BestPose:
 
     def against(self, targets: Array) -> Distances:
         distances = self.inner.against(targets)
-        return lambda queries: np.min([distances(poses.pose_volume(queries, pose)) for pose in poses.MATRICES], 0)
+        return lambda queries: np.min([distances(pose_volume(queries, pose)) for pose in MATRICES], 0)
 
 
 @dataclass(frozen=True)

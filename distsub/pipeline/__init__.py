@@ -1,0 +1,1 @@
+"""The stages of every command, as work for a Dask cluster."""

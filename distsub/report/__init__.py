@@ -1,0 +1,58 @@
+"""Self-contained HTML pages, built from a few kinds of block. All text is escaped by the template."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from distsub.arrays import Array
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[object]]
+    note: str = ""
+    folded: bool = False
+    decimals: int = 1
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    x_label: str
+    y_label: str
+    lines: dict[str, tuple[Sequence[float], Sequence[float]]]
+    note: str = ""
+    log_x: bool = False
+
+
+@dataclass(frozen=True)
+class Picture:
+    title: str
+    pixels: Array
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Thumbnail:
+    pixels: Array
+    name: str
+    detail: str = ""
+    tone: str = ""  #: query, hit, miss or none
+
+
+@dataclass(frozen=True)
+class Strips:
+    title: str
+    rows: Sequence[tuple[str, Sequence[Thumbnail]]]
+    note: str = ""
+
+
+Block = Table | Chart | Picture | Strips
+
+
+@dataclass(frozen=True)
+class Page:
+    title: str
+    subtitle: str
+    blocks: Sequence[Block]

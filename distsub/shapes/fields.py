@@ -33,6 +33,7 @@ def describe_mesh(mesh: Mesh, resolution: int, box: float) -> Arrays:
         "orientation": np.stack([_quantised(orientation_field(surface, frame)) for frame in frames]),
         "transform": affine(principal.T / surface.radius, -surface.centre @ principal / surface.radius),
         "extent": np.ptp(aligned.T.compress(used, axis=1), axis=1) * surface.radius,
+        "spread": np.sqrt(np.linalg.eigvalsh(surface.covariance)[::-1].clip(0)),
         "radius": np.array(surface.radius),
         "unit": np.array(mesh.metres or np.nan),
     }

@@ -18,14 +18,16 @@ class Shapes(Kind):
     name = "shape"
     revision = 1
     extensions = frozenset(formats.READERS)
+    picture_fields = ("occupancy", "transform")
     default_method = "equivariant"
-    file_seconds = 0.004
+    file_seconds = 0.003
     fields: ClassVar[Mapping[str, Field]] = {
         "occupancy": Field(("voxel_byte",), "the R x R x R voxels that the surface touches, as packed bits"),
         "contour": Field(("frame", "view", "slope", "u", "v"), "slope directions in 18 depth views"),
         "orientation": Field(("frame", "facing", "x", "y", "z"), "area by cell and by the way it faces"),
         "transform": Field(("row", "column"), "from the file's coordinates to the normalised principal frame"),
         "extent": Field(("axis",), "length along each principal axis, in the file's units"),
+        "spread": Field(("axis",), "standard deviation along each principal axis, in radii"),
         "radius": Field((), "mean distance of the surface from its centroid, in the file's units"),
         "unit": Field((), "the file's unit in metres; NaN if its format states none"),
     }
@@ -46,7 +48,9 @@ class Shapes(Kind):
         from distsub.shapes.fields import describe_mesh
         from distsub.shapes.synthetic import procedural
 
-        return [describe_mesh(procedural(2009, family, 0, 1.0)[1], self.resolution, self.box) for family in range(count)]
+        return [
+            describe_mesh(procedural(2009, family, 0, 1.0)[1], self.resolution, self.box) for family in range(count)
+        ]
 
     def picture(self, fields: Arrays, file: InputFile | None) -> Array:
         from distsub.shapes import pictures

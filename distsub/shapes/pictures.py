@@ -34,3 +34,22 @@ def of_cells(cells: Array) -> Array:
 
 def of_voxels(bits: Array) -> Array:
     return of_cells(np.unpackbits(bits).reshape((side(bits),) * 3))
+
+
+def of_isosurface(volume: Array, level: float) -> Array:
+    """The same view of where a volume rises above a level."""
+    from scipy.ndimage import affine_transform
+
+    size, step = THUMBNAIL, 1.25 * len(volume) / THUMBNAIL
+    rays = (_CAMERA * [[1], [1], [-1]]).T * step
+    offset = (len(volume) - 1) / 2 - rays.sum(1) * (size - 1) / 2
+    along = affine_transform(volume, rays, offset, (size,) * 3, order=1, cval=min(volume.min(), level))
+    first = (along > level).argmax(2)[..., None]
+    inside, outside = (np.take_along_axis(along, at, 2)[..., 0] for at in (first, (first - 1).clip(0)))
+    crossing = first[..., 0] - (inside - level) / np.maximum(inside - outside, 1e-12)
+    return shaded(np.where(inside > level, size - crossing.clip(0), np.nan))
+
+
+def of_slice(plane: Array, peak: float) -> Array:
+    """Mid grey for zero, dark for `peak`."""
+    return np.asarray(127.5 - 127 * plane.T[::-1] / peak, np.uint8)

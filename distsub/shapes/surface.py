@@ -58,7 +58,11 @@ def _measure(vertices: Array, faces: Array, kept: Array, normals: Array, areas: 
         first = plus(first, times(total, area / 3))
         for point in (a, b, c, total):
             scaled = times(point, area / 12)
-            x, y, z = plus(x, times(scaled, point[0])), plus(y, times(scaled, point[1])), plus(z, times(scaled, point[2]))
+            x, y, z = (
+                plus(x, times(scaled, point[0])),
+                plus(y, times(scaled, point[1])),
+                plus(z, times(scaled, point[2])),
+            )
     for at, integral in enumerate((x, y, z, first)):
         moments[at, 0], moments[at, 1], moments[at, 2] = integral
     return count
@@ -121,5 +125,14 @@ def normalise(mesh: Mesh) -> Surface:
     points *= np.array([1 / relative] * 3 + [1], np.float32)
     radius = spread * relative
     return Surface(
-        vertices, faces, normals[:count], weights, points, first_points, covariance / radius**2, centre, radius, area
+        vertices,
+        faces,
+        normals[:count],
+        weights,
+        points,
+        first_points,
+        covariance / radius**2,
+        centre,
+        radius,
+        area,
     )

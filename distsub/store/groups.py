@@ -68,7 +68,11 @@ class Group(Mapping[str, Array]):
 
     @classmethod
     def write(
-        cls, storage: Storage, label: str, arrays: Mapping[str, Array], dimensions: Mapping[str, Any] | None = None
+        cls,
+        storage: Storage,
+        label: str,
+        arrays: Mapping[str, Array],
+        dimensions: Mapping[str, Any] | None = None,
     ) -> "Group":
         """Nothing refers to the group until its writer has returned, so a torn one is only an orphan."""
         group = cls(storage, new_name(label))
@@ -80,7 +84,10 @@ class Group(Mapping[str, Array]):
                     zarr.storage.StorePath(store, f"{DATA}/{group.name}/{key}"),
                     data=values,
                     chunks=tuple(max(size, 1) for size in (rows, *values.shape[1:])),
-                    compressors=[*([] if values.dtype == np.float32 else [ZstdCodec(level=1)]), Crc32cCodec()],
+                    compressors=[
+                        *([] if values.dtype == np.float32 else [ZstdCodec(level=1)]),
+                        Crc32cCodec(),
+                    ],
                     chunk_key_encoding={"name": "default", "separator": "."},
                     dimension_names=(dimensions or {}).get(key),
                     config={"write_empty_chunks": True},

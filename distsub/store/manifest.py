@@ -23,6 +23,7 @@ class Recipe:
     fit_on: str | None = None
     basis: str | None = None
     landmarks: str | None = None
+    class_level: int = 1
     top_k: int = 0
 
 
@@ -110,4 +111,6 @@ class Manifest:
 
 def check_format(found: int, index: str) -> None:
     if found > FORMAT:
-        raise DistsubError(f"{index} has index format {found}, newer than this distsub reads ({FORMAT}); upgrade distsub")
+        raise DistsubError(
+            f"{index} has index format {found}, newer than this distsub reads ({FORMAT}); upgrade distsub"
+        )

@@ -7,6 +7,7 @@ import numpy as np
 
 from distsub.arrays import Array, Arrays, groups
 from distsub.store.groups import Group
+from distsub.store.manifest import Layer
 from distsub.store.storage import Storage
 
 #: A row's segment, and its number there.
@@ -28,10 +29,14 @@ class Rows:
         table = np.array([(number[segment], row) for segment, row in places], np.int32)
         return cls(storage, segments, table.reshape(-1, 2))
 
+    @classmethod
+    def of(cls, storage: Storage, layer: Layer) -> "Rows":
+        return cls(storage, list(layer.segments), Group(storage, layer.places)["places"])
+
     def __len__(self) -> int:
         return len(self.places)
 
-    def __getitem__(self, which: Array | slice) -> "Rows":
+    def __getitem__(self, which: Array | slice | list[int]) -> "Rows":
         places = self.places[which].copy()
         used, places[:, 0] = np.unique(places[:, 0], return_inverse=True)
         return Rows(self.storage, [self.segments[at] for at in used], places)

@@ -17,6 +17,8 @@ from obstore.store import LocalStore, S3Store
 from distsub.errors import DistsubError, PassingError
 
 Location = str | os.PathLike[str]
+#: The file that makes a place an index.
+MARKER = "distsub-index.json"
 _RETRIES: Any = {"max_retries": 6, "retry_timeout": timedelta(seconds=20)}
 
 

@@ -75,7 +75,13 @@ def restore(index: Location, version: int) -> Json:
     storage = Snapshot.open(index, version).storage
     with leases.writing(storage):
         latest, wanted = version_numbers(storage)[-1], read_manifest(storage, version)
-        counts = wanted.summary | {"added": 0, "changed": 0, "removed": 0, "described": 0, "restored": version}
+        counts = wanted.summary | {
+            "added": 0,
+            "changed": 0,
+            "removed": 0,
+            "described": 0,
+            "restored": version,
+        }
         return summary(commit(storage, replace(wanted, summary=counts), latest))
 
 

@@ -2,6 +2,8 @@
 
 import json
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
@@ -9,12 +11,13 @@ from functools import cached_property
 from distsub.arrays import Array, Arrays
 from distsub.errors import DistsubError, PassingError
 from distsub.store.catalog import Entry, from_columns
-from distsub.store.groups import Group, damaged
-from distsub.store.manifest import FORMAT, Layer, Manifest, check_format
+from distsub.store.groups import DATA, Group, damaged
+from distsub.store.leases import LEASES
+from distsub.store.manifest import FORMAT, Manifest, check_format
+from distsub.store.receipts import PENDING
 from distsub.store.rows import Rows
-from distsub.store.storage import Location, Storage
+from distsub.store.storage import MARKER, Location, Storage
 
-MARKER = "distsub-index.json"
 VERSIONS = "versions"
 _HARMLESS = {"lost+found", ".DS_Store", ".gitkeep"}
 
@@ -42,14 +45,26 @@ def check_usable(storage: Storage) -> None:
         raise DistsubError(f"{storage.url} is not a distsub index and is not empty: it holds {others[0]!r}")
 
 
-def claim(storage: Storage, private: bool) -> bool:
-    """Mark the place as an index. True if it was not one before."""
-    if storage.folder:
+@contextmanager
+def claimed(storage: Storage, private: bool) -> Iterator[None]:
+    """Mark the place as an index. If the first run is refused before it has described a file, unmark it."""
+    fresh, made = not is_index(storage), storage.folder is not None and not storage.folder.exists()
+    if fresh and storage.folder:
         with storage.explained("create"):
-            storage.folder.mkdir(0o700 if private else 0o777, parents=True, exist_ok=True)
-            if private and not is_index(storage):
+            storage.folder.mkdir(parents=True, exist_ok=True)
+            if private:
                 storage.folder.chmod(0o700)
-    return not is_index(storage) and storage.put(MARKER, json.dumps({"format": FORMAT}).encode(), only_if_absent=True)
+    fresh = fresh and storage.put(MARKER, json.dumps({"format": FORMAT}).encode(), only_if_absent=True)
+    try:
+        yield
+    except DistsubError:
+        with suppress(DistsubError, OSError):
+            if fresh and not any(map(storage.children, (VERSIONS, PENDING, LEASES))):
+                for key in (DATA, LEASES, MARKER):
+                    storage.remove(key)
+                if made and storage.folder:
+                    storage.folder.rmdir()
+        raise
 
 
 def version_numbers(storage: Storage) -> list[int]:
@@ -90,9 +105,6 @@ class Snapshot:
     def group(self, name: str) -> Group:
         return Group(self.storage, name)
 
-    def rows(self, layer: Layer) -> Rows:
-        return Rows(self.storage, list(layer.segments), self.group(layer.places)["places"])
-
     @cached_property
     def ids(self) -> Array:
         """Sorted. A model's position here is its row in every layer."""
@@ -108,7 +120,7 @@ class Snapshot:
 
     @cached_property
     def fields(self) -> Rows:
-        return self.rows(self.manifest.fields)
+        return Rows.of(self.storage, self.manifest.fields)
 
     @cached_property
     def template(self) -> Arrays:

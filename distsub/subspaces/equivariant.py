@@ -39,11 +39,15 @@ class Scatter:
         return values[::-1] / count, with_fixed_signs(vectors.T[::-1]).T
 
 
-def statistics(orbits: Orbits, fields: Array) -> list[object]:
+#: The number of rows, the sum of their first block, and each block's scatter.
+Statistics = tuple[int, Array, list[Scatter]]
+
+
+def statistics(orbits: Orbits, fields: Array) -> Statistics:
     """What a block of fields adds to the fit. The results of any blocks simply add."""
     first, *rest = (block.reshape(-1, block.shape[2]) for block in orbits.spectrum(fields))
     first = first.astype(np.float64)  # its mean is large beside its spread; the other blocks have none
-    return [len(fields), first.sum(0), [Scatter(rows) for rows in (first, *rest)]]
+    return len(fields), first.sum(0), [Scatter(rows) for rows in (first, *rest)]
 
 
 @dataclass(frozen=True)
@@ -52,10 +56,9 @@ class EquivariantBasis:
     projections: list[Array]  #: per block (its width, kept columns)
 
     @classmethod
-    def from_statistics(
-        cls, count: int, total: Array, scatters: list[Scatter], numbers: int, whitening: float
-    ) -> "EquivariantBasis":
+    def from_statistics(cls, totals: Statistics, numbers: int, whitening: float) -> "EquivariantBasis":
         """The directions of most variance that fit in `numbers` numbers a row."""
+        count, total, scatters = totals
         eigen = [
             scatter.eigen(numbers // d + 1, total if block == 0 else np.zeros(scatter.rows.shape[1]), count * d)
             for block, (scatter, d) in enumerate(zip(scatters, DEGREES, strict=True))

@@ -94,8 +94,11 @@ class Stream:
         """At most `most` rows, drawn by their numbers, so that chunking does not change the draw."""
         return self.collect(np.random.default_rng(seed).permutation(len(self)) < most)
 
-    def peek(self) -> Array:
-        """The first block, to learn the shape and type of rows."""
-        function, items, _ = self._work()
-        block: Array = self.runner.gather(function, items[:1], 0.0)[0]
-        return block
+    def peek(self) -> Any:
+        """A block of the first row alone, to learn the shape and type of rows."""
+        function, items, _ = self.map(_first_row)._work()
+        return self.runner.gather(function, items[:1], 0.0)[0]
+
+
+def _first_row(block: Array | dict[str, Array]) -> Any:
+    return {name: rows[:1] for name, rows in block.items()} if isinstance(block, dict) else block[:1]

@@ -63,7 +63,6 @@ def polygon_mesh(vertices: Array, corners: Array, sizes: Array) -> Mesh:
     folded, normals = np.zeros(len(sizes), bool), np.empty((len(sizes), 3))
     _folded_fans(vertices, corners, starts, sizes, folded, normals)
     clipped = [
-        _clip_ears(vertices, corners[starts[at] : starts[at] + sizes[at]], normals[at])
-        for at in np.flatnonzero(folded)
+        _clip_ears(vertices, corners[starts[at] : starts[at] + sizes[at]], normals[at]) for at in np.flatnonzero(folded)
     ]
     return Mesh.checked(vertices, np.concatenate([fans(corners, starts[~folded], sizes[~folded]), *clipped]))

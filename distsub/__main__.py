@@ -1,0 +1,3 @@
+from distsub.cli import main
+
+main()

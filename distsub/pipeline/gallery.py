@@ -1,0 +1,127 @@
+"""An open index: one version's models, methods and labels, ready to be matched."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from distsub.arrays import Array, Arrays
+from distsub.errors import DistsubError
+from distsub.evaluation.labels import Labels, folder_labels, read_labels
+from distsub.evaluation.names import Finder
+from distsub.kinds import Kind, kind_named
+from distsub.matching import Matcher
+from distsub.matching.neighbours import Neighbours
+from distsub.methods import method_named
+from distsub.pipeline.cluster import Cluster
+from distsub.pipeline.nearest import nearest
+from distsub.pipeline.projecting import Projection
+from distsub.pipeline.reading import describe_file
+from distsub.pipeline.sources import Source
+from distsub.pipeline.tiles import Operand
+from distsub.pipeline.visibility import require_object
+from distsub.store.manifest import StoredMethod
+from distsub.store.rows import Rows
+from distsub.store.storage import Location
+from distsub.store.versions import Snapshot, manifest_key
+
+
+@dataclass(frozen=True)
+class Expert:
+    """One method of an index, with a rule for matching."""
+
+    name: str
+    rule: str
+    projection: Projection
+    matcher: Matcher
+    models: Operand
+    stored: StoredMethod
+
+
+class Gallery:
+    def __init__(self, location: Location, at: int | None = None) -> None:
+        self.snapshot = Snapshot.open(location, at)
+        self.manifest, self.url = self.snapshot.manifest, self.snapshot.storage.url
+        self._experts: dict[tuple[str, str | None], Expert] = {}
+
+    def __len__(self) -> int:
+        count: int = self.manifest.summary["models"]
+        return count
+
+    @cached_property
+    def ids(self) -> list[str]:
+        ids: list[str] = self.snapshot.ids.tolist()
+        return ids
+
+    @cached_property
+    def kind(self) -> Kind:
+        return kind_named(self.manifest.recipe.kind).configured(self.manifest.description.settings)
+
+    @cached_property
+    def source(self) -> Source:
+        return Source.at(self.manifest.recipe.source)
+
+    def require_on(self, cluster: Cluster) -> None:
+        require_object(cluster, self.snapshot.storage, manifest_key(self.manifest.version))
+
+    def expert(self, name: str | None = None, rule: str | None = None) -> Expert:
+        """A stored method; by default the kind's own if the index has it, else its first."""
+        methods = self.manifest.methods
+        name = name or (self.kind.default_method if self.kind.default_method in methods else next(iter(methods)))
+        if name not in methods:
+            raise DistsubError(f"{self.url} has no method {name!r}; it has {', '.join(methods)}")
+        if (name, rule) not in self._experts:
+            stored = methods[name]
+            method = method_named(self.kind.name, name, stored.fitted.settings)
+            if rule not in (None, *method.rules):
+                raise DistsubError(f"method {name} has no rule {rule!r}; it has {', '.join(method.rules)}")
+            projection, chosen = (
+                Projection(method, self.snapshot.group(stored.fitted.basis)),
+                rule or method.rules[0],
+            )
+            models = Operand(Rows.of(self.snapshot.storage, stored.features), np.arange(len(self)))
+            self._experts[name, rule] = Expert(
+                name, chosen, projection, method.matcher(projection.basis, chosen), models, stored
+            )
+        return self._experts[name, rule]
+
+    def check_current(self, expert: Expert) -> None:
+        """Refuse to compare new fields or features with those of another revision."""
+        revisions = self.manifest.description.revision, expert.stored.fitted.revision
+        if revisions != (self.kind.revision, expert.projection.method.revision):
+            raise DistsubError(
+                f"{self.url} was made by a distsub that describes files differently; run distsub index on it "
+                "again before querying by file (queries by --id still work)"
+            )
+
+    def describe(self, file: Location) -> Arrays:
+        return describe_file(file, self.kind, self.snapshot.template, self.manifest.recipe.source)
+
+    def labels(self, given: Location | None, level: int | None = None) -> Labels:
+        """From a label file; or by folder, in the whole source or below the folder of it that is given."""
+        level = level or self.manifest.recipe.class_level
+        if given is None:
+            return folder_labels(self.ids, level)
+        if not Path(given).is_file():
+            under = str(Path(given).resolve()).removeprefix(self.source.url) if Path(given).is_dir() else str(given)
+            for folder in (under, str(given)):
+                if len((labels := folder_labels(self.ids, level, folder)).models):
+                    return labels
+        return read_labels(Path(given), self.ids, self.source.url)
+
+    def neighbours(self, expert: Expert, k: int, cluster: Cluster) -> Neighbours:
+        """Every model's nearest others: the stored lists if they are long enough."""
+        default_rule = expert.rule == expert.projection.method.rules[0]
+        if expert.stored.neighbours and default_rule and self.manifest.recipe.top_k >= k:
+            lists = self.snapshot.group(expert.stored.neighbours)
+            return Neighbours(lists["indices"][:, :k], lists["distances"][:, :k])
+        self.require_on(cluster)
+        return nearest(expert.matcher, expert.models, k, cluster)
+
+    def positions(self, ids: list[str]) -> Array:
+        finder = Finder(self.ids, self.source.url)
+        found = [finder.find(each, self.url) for each in ids]
+        if None in found:
+            raise DistsubError(f"{self.url} has no model {ids[found.index(None)]!r}")
+        return np.array(found, int)

@@ -1,0 +1,176 @@
+"""Files are read in a child process, so that one that crashes, hangs or exhausts its reader fails alone."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from multiprocessing.connection import Connection, Pipe
+from typing import Any, TypeVar
+
+from distsub.errors import BadFileError, DistsubError, PassingError, UnavailableFileError
+
+Result = TypeVar("Result")
+_IDLE_SECONDS, _START_SECONDS, _POLL_SECONDS = 60, 120, 0.05
+_ONE_THREAD = dict.fromkeys(
+    (
+        "OMP_NUM_THREADS",
+        "OPENBLAS_NUM_THREADS",
+        "MKL_NUM_THREADS",
+        "OPENCV_FOR_THREADS_NUM",
+        "IGL_NUM_THREADS",
+    ),
+    "1",
+)
+# glibc would hand each file's arrays back to the system, and the next file would fault them in again.
+_KEEP_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(256 << 20), "MALLOC_MMAP_THRESHOLD_": str(32 << 20)}
+_BUSY, _READY = "compiling", "ready"
+
+
+@dataclass(frozen=True)
+class Allowance:
+    """What one file may take."""
+
+    seconds: float = 120
+    gigabytes: float = 12
+
+
+class _Child:
+    def __init__(self) -> None:
+        self.pipe, theirs = Pipe()
+        start = f"import sys; sys.path[:] = {sys.path!r}; from {__name__} import serve; serve({theirs.fileno()})"
+        self.process = subprocess.Popen(
+            [sys.executable, "-c", start],
+            pass_fds=[theirs.fileno()],
+            env=os.environ | _ONE_THREAD | _KEEP_MEMORY,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,  # libraries print there, and it is where our results go
+        )
+        theirs.close()
+        self.idle_since = time.monotonic()
+
+    def receive(self, allowance: Allowance) -> Any:
+        """The next outcome. Raises EOFError if the child died, and UnavailableFileError if it is over a limit."""
+        import psutil
+
+        deadline = time.monotonic() + allowance.seconds
+        while True:
+            while not self.pipe.poll(_POLL_SECONDS):
+                if time.monotonic() > deadline:
+                    raise UnavailableFileError(f"took more than {allowance.seconds:g} s to read")
+                with suppress(psutil.Error):
+                    if psutil.Process(self.process.pid).memory_info().rss > allowance.gigabytes * 2**30:
+                        raise UnavailableFileError(f"needs more than {allowance.gigabytes:g} GB of memory to read")
+            message = self.pipe.recv()
+            if not (isinstance(message, str) and message in (_BUSY, _READY)):
+                return message
+            deadline = time.monotonic() + (_START_SECONDS if message == _BUSY else allowance.seconds)
+
+    def stop(self) -> int:
+        self.process.kill()
+        self.pipe.close()
+        return self.process.wait()
+
+
+_idle: list[_Child] = []
+
+
+def close_idle() -> None:
+    with suppress(IndexError):
+        while True:
+            _idle.pop().stop()
+
+
+def _take_child() -> _Child:
+    with suppress(IndexError):
+        while time.monotonic() - (child := _idle.pop()).idle_since > _IDLE_SECONDS / 2:
+            child.stop()
+        return child
+    child = _Child()
+    with suppress(EOFError):
+        if child.pipe.poll(_START_SECONDS) and child.pipe.recv():
+            return child
+    raise PassingError(f"cannot start a reader process (exit status {child.stop()})")
+
+
+def run_each(
+    function: Callable[[Any], Result], items: Sequence[Any], allowance: Allowance
+) -> list[Result | BadFileError]:
+    """The function's result for each item, or the error that is that item's fault."""
+    outcomes: list[Result | BadFileError] = []
+    suspect = None
+    while len(outcomes) < len(items):
+        child = _take_child()
+        try:
+            child.pipe.send((function, items[len(outcomes) :]))
+            while len(outcomes) < len(items):
+                outcome = child.receive(allowance)
+                if isinstance(outcome, DistsubError) and not isinstance(outcome, BadFileError):
+                    raise outcome
+                outcomes.append(outcome)
+        except UnavailableFileError as error:
+            child.stop()
+            outcomes.append(error)
+        except (EOFError, ConnectionError):
+            status = child.stop()
+            if suspect == len(outcomes):  # once may be chance, such as an operator's kill; twice is the file
+                cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
+                kind = UnavailableFileError if status == -signal.SIGKILL else BadFileError
+                outcomes.append(kind(f"crashed its reader ({cause})"))
+            else:
+                suspect = len(outcomes)
+        except BaseException:
+            child.stop()
+            raise
+        else:
+            child.idle_since = time.monotonic()
+            _idle.append(child)
+    return outcomes
+
+
+def guarded(function: Callable[[Any], Result], item: Any) -> Result | DistsubError:
+    try:
+        return function(item)
+    except DistsubError as error:
+        return error
+    except (ImportError, MemoryError, OSError) as error:
+        return UnavailableFileError(f"cannot be read now: {error!r}")
+    except Exception as error:  # a library's own complaint about a file that no check of ours foresaw
+        return BadFileError(f"cannot be read: {error!r}")
+
+
+def _exit_with(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(1)
+    os._exit(1)
+
+
+def serve(descriptor: int) -> None:
+    """The child's whole life."""
+    from numba.core import event
+
+    pipe = Connection(descriptor)
+
+    class StopTheClock(event.Listener):  # type: ignore[misc]
+        """Compiling a kernel, or loading a compiled one, is not the file's doing."""
+
+        def on_start(self, _: object) -> None:
+            pipe.send(_BUSY)
+
+        def on_end(self, _: object) -> None:
+            pipe.send(_READY)
+
+    event.register("numba:compiler_lock", StopTheClock())
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_exit_with, args=[os.getppid()], daemon=True).start()
+    with suppress(EOFError, ConnectionError):
+        pipe.send(_READY)
+        while pipe.poll(_IDLE_SECONDS):
+            function, items = pipe.recv()
+            for item in items:
+                pipe.send(guarded(function, item))
+    os._exit(0)

@@ -1,0 +1,111 @@
+"""`synth`: labelled galleries of any size. A sample depends on the seed and its number alone."""
+
+import json
+from dataclasses import asdict, dataclass
+from functools import partial
+
+import numpy as np
+
+from distsub.arrays import spans
+from distsub.errors import BadFileError, DistsubError
+from distsub.kinds import Kind, kind_named
+from distsub.pipeline.cluster import Cluster
+from distsub.pipeline.outputs import check_room
+from distsub.pipeline.reading import load
+from distsub.pipeline.sandbox import Allowance, run_each
+from distsub.pipeline.sources import Source
+from distsub.pipeline.visibility import require_object, require_source
+from distsub.settings import Json
+from distsub.store.storage import Location, Storage, absolute
+
+_RECORD = ".distsub-synth.json"
+_TYPICAL_BYTES = 30_000
+
+
+@dataclass(frozen=True)
+class SynthOptions:
+    count: int
+    classes: int | None = None
+    seed: int = 0
+    kind: str = "shape"
+    difficulty: float = 1.0
+    source: str | None = None
+
+
+def _put(out: Storage, name: str, data: bytes) -> None:
+    with out.explained("write to"):
+        if out.folder:  # a plain write: samples can be made again, and syncing each would double the time
+            (out.folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (out.folder / name).write_bytes(data)
+        else:
+            out.put(name, data)
+
+
+def _write_procedural(out: Storage, kind: Kind, options: SynthOptions, classes: int, numbers: slice) -> None:
+    for number in range(numbers.start, numbers.stop):
+        member, family = divmod(number, classes)
+        _put(out, *kind.synthesise(options.seed, family, member, options.difficulty))
+
+
+def _write_variants(out: Storage, source: Source, options: SynthOptions, job: tuple[int, str, int]) -> int:
+    from distsub.shapes.formats import read_mesh
+    from distsub.shapes.synthetic import as_ply, deformed
+
+    number, name, count = job
+    file = load(source, kind_named("shape"), name)[0]
+    mesh = read_mesh(file.name, file.data, file.sides)
+    for member in range(count):
+        variant = deformed(mesh, np.random.default_rng([options.seed, number, member]), options.difficulty)
+        _put(out, f"{name}.variant-{member:05d}.ply", as_ply(variant))
+    return count
+
+
+def _variants(out: Storage, source: Source, options: SynthOptions, cluster: Cluster) -> Json:
+    listing = source.scan(kind_named("shape").accepts)
+    names = sorted(listing.files)
+    folders = sorted({name.partition("/")[0] for name in names})[: options.classes]
+    if not (names := [name for name in names if name.partition("/")[0] in set(folders)] if options.classes else names):
+        raise DistsubError(f"{source.url} has no shape files")
+    require_source(cluster, source, listing)
+    each, more = divmod(options.count, len(names))
+    lucky = np.random.default_rng(options.seed).permutation(len(names)) < more
+    jobs = [(number, name, each + int(lucky[number])) for number, name in enumerate(names) if each or lucky[number]]
+    work = partial(run_each, partial(_write_variants, out, source, options), allowance=Allowance(seconds=120 + each))
+    batches = [jobs[span] for span in spans(len(jobs), max(1, 200 // (each + 1)))]
+    outcomes = [outcome for batch in cluster.gather(work, batches, 2e-3 * options.count) for outcome in batch]
+    failed = [
+        {"id": job[1], "reason": str(each)}
+        for job, each in zip(jobs, outcomes, strict=True)
+        if isinstance(each, BadFileError)
+    ]
+    return {
+        "models": sum(each for each in outcomes if isinstance(each, int)),
+        "classes": len(folders),
+        "failed": failed,
+    }
+
+
+def synthesise(out: Location, options: SynthOptions, cluster: Cluster) -> Json:
+    storage, kind = Storage.at(out), kind_named(options.kind)
+    classes = max(1, round(options.count**0.5)) if options.classes is None else options.classes
+    if not 1 <= classes <= options.count or options.seed < 0 or not 0 <= options.difficulty <= 10:
+        raise DistsubError(
+            "synth needs 1 <= classes <= count, a seed that is not negative, and a difficulty from 0 to 10"
+        )
+    if options.source and kind.name != "shape":
+        raise DistsubError("--from deforms meshes, so it is for the kind 'shape' only")
+    record = json.dumps(asdict(options) | {"source": options.source and absolute(options.source)}).encode()
+    if (storage.folder and storage.folder.is_file()) or (storage.children() and storage.get(_RECORD) != record):
+        raise DistsubError(f"{storage.url} is not empty; synth writes only to a new folder, or repeats its own run")
+    if storage.folder:
+        check_room(storage.folder, 0 if storage.children() else _TYPICAL_BYTES * options.count, "ask for fewer")
+    _put(storage, _RECORD, record)
+    require_object(cluster, storage, _RECORD)
+    if options.source:
+        return {"out": storage.url} | cluster.stage(
+            "synthesise", _variants, storage, Source.at(options.source), options, cluster
+        )
+    batches = list(spans(options.count, min(500, -(-options.count // cluster.width))))
+    work = partial(_write_procedural, storage, kind, options, classes)
+    cluster.stage("synthesise", cluster.gather, work, batches, kind.file_seconds * options.count)
+    return {"out": storage.url, "models": options.count, "classes": classes, "failed": []}

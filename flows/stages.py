@@ -1,0 +1,68 @@
+"""A verb's stages as Prefect tasks. Batches stay plain Dask futures, which cost a fortieth as much."""
+
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from prefect import task
+from prefect.artifacts import create_progress_artifact, update_progress_artifact
+from prefect.cache_policies import NO_CACHE
+from prefect.states import State
+
+from distsub.errors import PassingError
+from distsub.pipeline.cluster import Cluster, Watcher
+from distsub.settings import Json
+
+Result = TypeVar("Result")
+RETRY_SECONDS: list[float] = [30, 120, 600]
+_PROGRESS_SECONDS = 5
+
+
+def _as_task(name: str, work: Callable[[], Result], **options: Any) -> Result:
+    """The result stays out of Prefect's hands, which would search through it and might store it."""
+    results = []
+
+    def stage() -> None:
+        results.append(work())
+
+    task(stage, name=name, cache_policy=NO_CACHE, persist_result=False, **options)()
+    return results[-1]
+
+
+class TaskWatcher(Watcher):
+    def __init__(self) -> None:
+        self._name, self._artifact, self._shown = "", None, 0.0
+
+    def stage(self, name: str, work: Callable[[], Result]) -> Result:
+        self._name, self._artifact = name, None
+        return _as_task(name, work)
+
+    def progress(self, done: int, total: int) -> None:
+        if self._artifact is None:
+            if self._name in ("describe", "match", "score", "synthesise", "confirm", "folds"):
+                self._artifact = create_progress_artifact(100 * done / total, description=self._name)  # type: ignore[assignment]
+        elif done == total or time.monotonic() - self._shown > _PROGRESS_SECONDS:  # type: ignore[unreachable]
+            self._shown = time.monotonic()
+            update_progress_artifact(self._artifact, 100 * done / total)
+
+
+def _is_passing(_task: object, _run: object, state: State[Any]) -> bool:
+    return isinstance(state.data, PassingError)
+
+
+def run_verb(
+    verb: Callable[..., Json], arguments: Json, compute: Json | None, retry_seconds: list[float] | None
+) -> Json:
+    """The whole verb is tried again after a passing fault, since a rival's commit changes what there is to do."""
+
+    def attempt() -> Json:
+        return verb(**arguments, cluster=Cluster(**compute or {}, watcher=TaskWatcher()))
+
+    delays = retry_seconds or []
+    return _as_task(
+        verb.__name__,
+        attempt,
+        retries=len(delays),
+        retry_delay_seconds=delays or None,
+        retry_condition_fn=_is_passing,
+    )
