@@ -1,6 +1,5 @@
 """What a run leaves in Prefect's interface."""
 
-import json
 import re
 from collections.abc import Sequence
 
@@ -36,4 +35,4 @@ def publish(result: Json) -> None:
     if scores := result.get("results"):
         keys = ["method", *(key for key in _MEASURES if key in scores[0])]
         create_markdown_artifact(_table(keys, [[each[key] for key in keys] for each in scores]), key="distsub-scores")
-    Artifact(type="result", key=RESULT, data=json.dumps(result), description="The result as JSON").create()
+    Artifact(type="result", key=RESULT, data=result, description="The result as JSON").create()

@@ -11,9 +11,9 @@ from typing import Any
 from uuid import UUID
 
 import httpx
-from distsub.flows import verbs
-from distsub.flows.artifacts import RESULT
-from distsub.flows.stages import RETRY_SECONDS
+from . import verbs
+from .artifacts import RESULT
+from .stages import RETRY_SECONDS
 from prefect.client.orchestration import SyncPrefectClient, get_client
 from prefect.client.schemas.actions import DeploymentScheduleCreate, WorkPoolCreate
 from prefect.client.schemas.filters import ArtifactFilter, LogFilter

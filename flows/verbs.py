@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from distsub.flows.artifacts import publish
-from distsub.flows.stages import run_verb
+from .artifacts import publish
+from .stages import run_verb
 from prefect import flow
 
 from distsub import api

@@ -171,7 +171,7 @@ def connect(
             if factory and workers:
                 cluster.scale(workers)
         try:
-            client = stack.enter_context(distributed.Client(target, set_as_default=False, timeout=20))
+            client = stack.enter_context(distributed.Client(target, set_as_default=False))
         except (OSError, RuntimeError, TypeError, ValueError) as error:
             kind = PassingError if isinstance(error, OSError) else DistsubError
             raise kind(f"cannot reach the Dask scheduler at {scheduler or factory}: {error}") from None

@@ -44,7 +44,7 @@ def as_dataset(snapshot: Snapshot) -> xarray.Dataset:
     for name, method in manifest.methods.items():
         prefix = re.sub(r"\W", "_", name)
         for dimensions, values in _variables(snapshot, method.features).values():
-            own = [f"{prefix}_{each}" if each == "feature" else each for each in dimensions]
+            own = [f"{prefix}_{each}" if each in ("frame", "feature") else each for each in dimensions]
             variables[f"{prefix}_features"] = own, values, {"identity": method.features.identity}
         if method.neighbours:
             lists = snapshot.group(method.neighbours)

@@ -11,7 +11,7 @@ from typing import Any, Protocol
 import numpy as np
 import zarr
 from zarr.codecs import Crc32cCodec
-from zarr.storage import ObjectStore, StorePath
+from zarr.storage import StorePath
 
 from distsub.arrays import Array, spans
 from distsub.errors import DistsubError
@@ -21,6 +21,7 @@ from distsub.pipeline.outputs import check_room, writing
 from distsub.pipeline.tiles import Tile, Tiling
 from distsub.pipeline.visibility import require_object
 from distsub.settings import Json
+from distsub.store.groups import ZarrView
 from distsub.store.storage import Storage
 
 _UNFINISHED = "distsub-unfinished.json"
@@ -88,7 +89,7 @@ class ZarrResult:
         return False
 
     def path(self, name: str) -> StorePath:
-        return StorePath(ObjectStore(self.storage.objects), name)
+        return StorePath(ZarrView(self.storage), name)
 
     def finish(self, arrays: Mapping[str, tuple[tuple[str, ...], Array]], attributes: Json) -> None:
         with self.storage.explained("write to"):

@@ -19,8 +19,7 @@ class Solid:
 
     def __init__(self, mesh: Mesh) -> None:
         self.surface = surface = normalise(mesh)
-        principal = principal_frame(surface)
-        self.frames = principal, rectilinear_frame(surface, principal)
+        self.frames = principal_frame(surface), rectilinear_frame(surface)
         # All faces: one without area here may be a sliver in a copy that was saved with fewer digits.
         self._faces, self._tree = mesh.faces.astype(np.int64), igl.AABB()
         self._tree.init(surface.vertices, self._faces)

@@ -23,7 +23,7 @@ def _quantised(field: Array) -> Array:
 def describe_mesh(mesh: Mesh, resolution: int, box: float) -> Arrays:
     surface = normalise(mesh)
     principal = principal_frame(surface)
-    frames = principal, rectilinear_frame(surface, principal)
+    frames = principal, rectilinear_frame(surface)
     aligned = surface.vertices @ principal
     used = np.zeros(len(aligned), bool)
     used[surface.faces] = True

@@ -66,7 +66,9 @@ def _around(surface: Surface, axis: Array) -> Array:
     normals[1::2] = 0  # a file's winding must not matter
     # Normals are exact but blind to where a feature lies; positions carry the noise of the quadrature.
     series = (normals / (normals[0].real + 1e-3) + positions / positions[0].real) / np.arange(1, _HARMONICS + 2)
-    angle = 2 * np.pi / _ANGLES * np.fft.irfft(series.conj(), _ANGLES).argmax()
+    profile = np.fft.irfft(series.conj(), _ANGLES)
+    before, peak, after = profile.take(profile.argmax() + np.arange(-1, 2), mode="wrap")
+    angle = 2 * np.pi / _ANGLES * (profile.argmax() + (after - before) / max(2 * (2 * peak - before - after), 1e-30))
     turn = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
     return np.vstack([axis, turn @ across]).T
 
@@ -121,10 +123,12 @@ def _fourth_moment(vectors: Array, weights: Array) -> Array:
     return moment
 
 
-def rectilinear_frame(surface: Surface, principal: Array) -> Array:
+def rectilinear_frame(surface: Surface) -> Array:
     """The axes that the surface faces most squarely: those that maximise its normals' fourth moment."""
     positions = _fourth_moment(surface.points[:, :3], surface.points[:, 3])
     moment = _fourth_moment(surface.normals, surface.weights) + 0.02 * positions / positions[:3, :3].sum()
+    # The plain eigenvectors even where they nearly tie: for a slightly uneven part they are a second, exact guess.
+    principal = np.linalg.eigh(surface.covariance)[1][:, ::-1]
     starts, scores = _STARTS @ principal.T, np.zeros(len(_STARTS))
     _climb(moment, starts, scores)
     # Among equal maxima take the one nearest the principal frame, which every copy of the shape shares.

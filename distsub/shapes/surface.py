@@ -12,8 +12,10 @@ from distsub.vectors import corners, cross, dot, minus, plus, times
 
 #: Points spread by area. Every triangle gets at least one, so that no thin part is missed.
 SAMPLES = 8192
+#: And by length, for slivers: so many to a spread, within a budget for the whole mesh.
+_ALONG, _MOST_ALONG = 10, 40_000
 _GOLDEN = (np.sqrt(5) - 1) / 2
-_STRIPS = np.arange(SAMPLES + 2)
+_STRIPS = np.arange(SAMPLES + _MOST_ALONG + 2)
 # Cut a triangle into strips of equal area from its apex: the centroid of each, times sqrt(strips).
 _STRIP_CENTRES = 2 / 3 * ((_STRIPS + 1) ** 1.5 - _STRIPS**1.5)
 
@@ -33,15 +35,18 @@ class Surface:
 
 
 @kernel
-def _measure(vertices: Array, faces: Array, kept: Array, normals: Array, areas: Array, moments: Array) -> int:
-    """Keep the faces with area. `moments` gets the integrals of x x^T (3 rows) and x (1 row) about moments[4]."""
+def _measure(vertices: Array, faces: Array, kept: Array, normals: Array, sizes: Array, moments: Array) -> int:
+    """Keep the faces with area, with their areas and lengths as `sizes`.
+
+    `moments` gets the integrals of x x^T (three rows) and of x (one row), about the point in its last row.
+    """
     count = 0
     origin = (moments[4, 0], moments[4, 1], moments[4, 2])
     first = x = y = z = (0.0, 0.0, 0.0)
     for face in range(len(faces)):
         a, b, c = corners(vertices, faces, face)
         a, b, c = minus(a, origin), minus(b, origin), minus(c, origin)
-        ab, ac = minus(b, a), minus(c, a)
+        ab, ac, bc = minus(b, a), minus(c, a), minus(c, b)
         normal = cross(ab, ac)
         squared = dot(normal, normal)
         if not np.isfinite(squared):
@@ -52,7 +57,7 @@ def _measure(vertices: Array, faces: Array, kept: Array, normals: Array, areas: 
         for axis in range(3):
             kept[count, axis] = faces[face, axis]
         normals[count, 0], normals[count, 1], normals[count, 2] = times(normal, 0.5 / area)
-        areas[count] = area
+        sizes[0, count], sizes[1, count] = area, np.sqrt(max(dot(ab, ab), dot(ac, ac), dot(bc, bc)))
         count += 1
         total = plus(plus(a, b), c)
         first = plus(first, times(total, area / 3))
@@ -100,25 +105,26 @@ def _spread(vertices: Array, faces: Array, weights: Array, first_points: Array, 
 
 def normalise(mesh: Mesh) -> Surface:
     count = len(mesh.faces)
-    faces, normals, areas = np.empty((count, 3), np.int32), np.empty((count, 3), np.float32), np.empty(count)
+    faces, normals, sizes = np.empty((count, 3), np.int32), np.empty((count, 3), np.float32), np.empty((2, count))
     moments = np.zeros((5, 3))
     # Moments about a far origin cancel badly, and the first face may be a far sliver: move there and look again.
     for _ in range(3):
-        count = _measure(mesh.vertices, mesh.faces, faces, normals, areas, moments)
+        count = _measure(mesh.vertices, mesh.faces, faces, normals, sizes, moments)
         if count < 0:
             raise BadFileError("has a coordinate that is not a number, or is absurdly large")
         if count == 0:
             raise BadFileError("has no surface: all its faces have zero area")
-        area = float(areas[:count].sum())
+        area = float(sizes[0, :count].sum())
         offset = moments[3] / area
         covariance = moments[:3] / area - np.outer(offset, offset)
         moments[4] += offset
         if offset @ offset < 1e4 * np.trace(covariance):
             break
-    faces, weights, centre = faces[:count], areas[:count] / area, moments[4]
-    first_points = np.append(0, np.cumsum((weights * SAMPLES).astype(np.int64) + 1))
+    faces, weights, centre = faces[:count], sizes[0, :count] / area, moments[4]
+    spread, lengths = float(np.sqrt(np.trace(covariance))), sizes[1, :count]
+    by_length = lengths * min(_ALONG / spread, _MOST_ALONG / lengths.sum())
+    first_points = np.append(0, np.cumsum(np.maximum(weights * SAMPLES, by_length).astype(np.int64) + 1))
     points = np.empty((first_points[-1], 4), np.float32)
-    spread = float(np.sqrt(np.trace(covariance)))
     vertices = (mesh.vertices - centre) / spread  # near unit size, so that float32 points hold any scale
     relative = _spread(vertices, faces, weights, first_points, points)
     vertices /= relative

@@ -23,12 +23,19 @@ DATA = "data"
 _CHUNK_BYTES = 16 << 20
 
 
-class _Chunks(WrapperStore[Any]):
-    """Zarr's view of a storage, with reads checked and writes made durable."""
+class ZarrView(WrapperStore[Any]):
+    """A storage as Zarr sees it."""
 
     def __init__(self, storage: Storage) -> None:
         super().__init__(ObjectStore(storage.objects))
         self.storage = storage
+
+    async def set_if_not_exists(self, key: str, value: Buffer) -> None:
+        """Zarr would create an array's parent groups at once; we write a group's metadata when it is whole."""
+
+
+class _Chunks(ZarrView):
+    """With reads checked and writes made durable."""
 
     async def get(self, key: str, prototype: BufferPrototype, byte_range: ByteRequest | None = None) -> Buffer | None:
         found = await super().get(key, prototype, byte_range)

@@ -13,7 +13,7 @@ from distsub.subspaces import Subspace
 from distsub.subspaces.streams import Stream
 
 PASSES = 30
-_COEFFICIENT_UPDATES, _COMPONENT_UPDATES = 60, 8
+_COEFFICIENT_UPDATES, _COMPONENT_UPDATES = 60, 16
 # Multiplicative updates cannot leave zero, and denormal numbers are slow.
 _FLOOR = 1e-9
 

@@ -1,0 +1,41 @@
+# Deployments for `distsub submit --deployment main`, and an example of a nightly run.
+# Register them with: prefect deploy --prefect-file deploy/prefect.yaml --all
+name: distsub
+
+# The flows come from the installed package, so a run has no code to fetch.
+pull:
+  - prefect.deployments.steps.set_working_directory:
+      directory: .
+
+definitions:
+  pool: &pool
+    name: distsub
+  one_at_a_time: &one_at_a_time
+    limit: 1
+    collision_strategy: CANCEL_NEW
+
+deployments:
+  - name: main
+    entrypoint: distsub.flows.verbs.index_flow
+    work_pool: *pool
+    parameters:
+      retry_seconds: [30, 120, 600]
+
+  - name: main
+    entrypoint: distsub.flows.verbs.evaluate_flow
+    work_pool: *pool
+
+  - name: nightly-example
+    entrypoint: distsub.flows.verbs.index_flow
+    work_pool: *pool
+    concurrency_limit: *one_at_a_time
+    schedules:
+      - cron: "0 2 * * *"
+        timezone: UTC
+        active: false
+    parameters:
+      source: s3://models/repository
+      index: s3://models/index
+      options: { top_k: 10 }
+      compute: { scheduler: "tls://scheduler:8786" }
+      retry_seconds: [30, 120, 600]

@@ -1,0 +1,100 @@
+import json
+import os
+import shlex
+import socket
+import subprocess
+import sys
+import time
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import numpy as np
+import pytest
+import trimesh
+from scipy.spatial.transform import Rotation
+
+import distsub
+from distsub.shapes.mesh import Mesh
+
+ROOT = Path(__file__).parent.parent
+SHARED = Path(os.environ.get("DISTSUB_SHARED", ROOT.parent / "shared"))
+COMMAND = [sys.executable, "-m", "distsub"]
+
+# An L-shaped bracket, with its concave ends as single polygons.
+_OUTLINE = [(5, 1), (1, 1), (1, 3), (0, 3), (0, 0), (5, 0)]
+BRACKET_VERTICES = np.array([(x, y, z) for z in (0, 2) for x, y in _OUTLINE], float)
+BRACKET_POLYGONS = [[*range(6)], [*range(6, 12)], *([i, (i + 1) % 6, (i + 1) % 6 + 6, i + 6] for i in range(6))]
+BRACKET_AREA = 46
+
+
+def need(available, what):
+    if not available:
+        (pytest.fail if os.environ.get("DISTSUB_NO_SKIPS") else pytest.skip)(f"needs {what}")
+
+
+def run(*arguments, status=0, **options):
+    done = subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=600, **options)
+    assert done.returncode == status, done.stderr
+    return done
+
+
+def run_json(*arguments, **options):
+    return json.loads(run(*arguments, "--json", **options).stdout)
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (outcome := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.02)
+    return outcome
+
+
+def free_ports(count=8):
+    """The first of a run of ports that are free, as are those 10000 higher."""
+    for first in range(12000 + os.getpid() % 500 * 10, 22000, count):
+        try:
+            with ExitStack() as held:
+                for port in (first + at + high for at in range(count) for high in (0, 10000)):
+                    held.enter_context(socket.socket()).bind(("127.0.0.1", port))
+            return first
+        except OSError:
+            continue
+    raise OSError("no free ports")
+
+
+@contextmanager
+def stack(folder, *parts, **settings):
+    """Parts of the real stack, by the deployment script: the variables that clients need, and its process."""
+    environment = os.environ | {"PORT": str(free_ports())} | settings
+    process = subprocess.Popen([ROOT / "deploy/stack.sh", folder, *parts], env=environment, stdout=subprocess.DEVNULL)
+    try:
+        wait_until(lambda: (folder / "env").exists() or process.poll() is not None, 200)
+        lines = (shlex.split(line)[1] for line in (folder / "env").read_text().splitlines())
+        yield dict(line.split("=", 1) for line in lines), process
+    finally:
+        process.terminate()
+        process.wait()
+
+
+def features(index, method="equivariant", **options):
+    return distsub.open_index(index, **options)[f"{method}_features"].to_numpy()
+
+
+def as_mesh(mesh):
+    return Mesh.checked(mesh.vertices, mesh.faces)
+
+
+def as_trimesh(mesh):
+    return trimesh.Trimesh(mesh.vertices, mesh.faces, process=False)
+
+
+def moved(mesh, seed=0, scale=1.0, mirror=False):
+    rng = np.random.default_rng(seed)
+    linear = Rotation.random(rng=rng).as_matrix() * [1, 1, -1 if mirror else 1] * scale
+    return trimesh.Trimesh(mesh.vertices @ linear.T + rng.normal(size=3) * scale, mesh.faces, process=False)
+
+
+def snapshot_of(folder):
+    """Every file under a folder, to show that nothing changed."""
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
