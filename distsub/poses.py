@@ -36,7 +36,8 @@ IRREPS = _irreducible_representations()
 DEGREES = tuple(irrep.shape[1] for irrep in IRREPS)
 #: (pose, 48): every matrix entry of every irreducible representation.
 ENTRIES = np.hstack([irrep.reshape(COUNT, -1) for irrep in IRREPS])
-_FOURIER = (ENTRIES * np.sqrt(np.repeat(DEGREES, np.square(DEGREES)) / COUNT)).astype(np.float32)
+# Per block (d * d, pose), with each matrix transposed so that a pose acts on the block from the left.
+_FOURIER = [(irrep.T.reshape(-1, COUNT) * np.sqrt(irrep.shape[1] / COUNT)).astype(np.float32) for irrep in IRREPS]
 
 Posing = Callable[[Array, Array], Array]
 
@@ -71,13 +72,8 @@ class Orbits:
     def spectrum(self, fields: Array) -> list[Array]:
         """Ten blocks (field, d, d * orbits) of the same total norm. Pose g multiplies block b by IRREPS[b][g]."""
         gathered = fields.reshape(len(fields), -1).take(self.positions, axis=1)
-        transformed = _FOURIER.T @ (gathered * self.weights)
-        blocks = np.split(transformed, np.cumsum(np.square(DEGREES))[:-1], axis=1)
-        count = self.positions.shape[1]
-        return [
-            block.reshape(len(fields), d, d, count).swapaxes(1, 2).reshape(len(fields), d, d * count)
-            for block, d in zip(blocks, DEGREES, strict=True)
-        ]
+        gathered *= self.weights
+        return [(rows @ gathered).reshape(len(fields), d, -1) for rows, d in zip(_FOURIER, DEGREES, strict=True)]
 
 
 def posed_products(first: list[Array], second: list[Array]) -> Array:

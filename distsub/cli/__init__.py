@@ -1,5 +1,7 @@
 """The command line. Results go to standard output; progress and messages to standard error."""
 
+import atexit
+import gc
 import sys
 
 import click
@@ -22,6 +24,9 @@ def distsub() -> None:
 
 
 def main() -> None:
+    # Imports make many objects and no garbage; searching them, at start and again at exit, took a sixth of a query.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     try:
         distsub(prog_name="distsub")
     except DistsubError as error:

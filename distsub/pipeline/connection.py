@@ -20,6 +20,7 @@ from distributed.comm import CommClosedError
 from threadpoolctl import threadpool_limits
 
 from distsub.errors import DistsubError, PassingError, missing_extra
+from distsub.pipeline.sandbox import KEEP_MEMORY
 from distsub.version import VERSION
 
 #: How long a run waits while the cluster has no worker at all. A batch queue can be slow.
@@ -28,6 +29,7 @@ _TASKS_A_THREAD = 3
 _CONFIGURATION = {
     # Functions carry a basis or a sketch: megabytes, but never the size of a gallery.
     "distributed.admin.large-graph-warning-threshold": "2GB",
+    **{f"distributed.nanny.pre-spawn-environ.{name}": value for name, value in KEEP_MEMORY.items()},
     "distributed.worker.profile.enabled": False,
 }
 

@@ -101,7 +101,9 @@ class ZarrResult:
 
     def write(self, row: int, column: int, values: Array) -> None:
         with self.storage.explained("write to"):
-            zarr.open_array(self.path("distances"))[row : row + len(values), column : column + values.shape[1]] = values
+            # Otherwise Zarr would compare every value with the fill value first.
+            array = zarr.open_array(self.path("distances")).with_config({"write_empty_chunks": True})
+            array[row : row + len(values), column : column + values.shape[1]] = values
 
     def fill(self, tiling: Tiling, job: str, cluster: Cluster) -> None:
         storage, side = self.storage, tiling.side

@@ -18,7 +18,7 @@ from distsub.store.rows import Rows
 
 FEATURES = "features"
 _SEGMENT_BYTES, _MOST_ROWS = 16 << 20, 4096
-ROW_SECONDS = 4e-4
+ROW_SECONDS = 3e-4
 
 
 @dataclass(frozen=True)

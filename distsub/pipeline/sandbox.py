@@ -27,7 +27,7 @@ _ONE_THREAD = dict.fromkeys(
     "1",
 )
 # glibc would hand each file's arrays back to the system, and the next file would fault them in again.
-_KEEP_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(256 << 20), "MALLOC_MMAP_THRESHOLD_": str(32 << 20)}
+KEEP_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(128 << 20), "MALLOC_MMAP_THRESHOLD_": str(32 << 20)}
 _BUSY, _READY = "compiling", "ready"
 
 
@@ -46,7 +46,7 @@ class _Child:
         self.process = subprocess.Popen(
             [sys.executable, "-c", start],
             pass_fds=[theirs.fileno()],
-            env=os.environ | _ONE_THREAD | _KEEP_MEMORY,
+            env=os.environ | _ONE_THREAD | KEEP_MEMORY,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,  # libraries print there, and it is where our results go
         )

@@ -11,7 +11,7 @@ from distsub.arrays import Array, spans
 from distsub.matching import Matcher
 from distsub.store.rows import Rows
 
-_TILE_BYTES, _TILE_SECONDS, _MOST_ROWS, _STRIP = 64 << 20, 1.0, 4096, 256
+_TILE_BYTES, _TILE_SECONDS, _MOST_ROWS, _STRIP = 64 << 20, 1.0, 2048, 256
 
 
 def stored_features(rows: Rows) -> Array:
