@@ -1,5 +1,7 @@
 """From files and meshes to fields, on one core."""
 
+from contextlib import suppress
+
 import edt
 import numpy as np
 import open3d
@@ -51,7 +53,8 @@ def open3d_cells(vertices, faces):
 
 
 def pcu_cells(vertices, faces):
-    return point_cloud_utils.voxelize_triangle_mesh(vertices, faces, PITCH, [PITCH / 2 - BOX] * 3)
+    with suppress(ValueError):  # it finds no voxel for a few meshes; its time still counts
+        point_cloud_utils.voxelize_triangle_mesh(vertices, faces, PITCH, [PITCH / 2 - BOX] * 3)
 
 
 def each(work, jobs, repeats=3):

@@ -13,7 +13,7 @@ __version__ = VERSION
 #: Where each public name lives. They load on first use, so that `distsub --help` imports nothing heavy.
 _HOMES = {
     "api": "Index compare demo distances duplicates evaluate index info open_index prune query restore scale "
-    "sweep synth tables",
+    "sweep synth tables verify",
     "pipeline.cluster": "Cluster",
     "pipeline.estimators": "PCA ICA NMF EquivariantPCA",
     "flows.deployments": "submit schedule",

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Index", "compare", "demo", "distances", "duplicates", "evaluate", "index", "info", "open_index", "prune",
-    "query", "restore", "scale", "sweep", "synth", "tables",
+    "query", "restore", "scale", "sweep", "synth", "tables", "verify",
 ]  # fmt: skip
 Options = TypeVar("Options")
 
@@ -174,6 +174,17 @@ def compare(first: Location, second: Location, *, index: Location | Index | None
     from distsub.pipeline.comparing import compare_files
 
     return compare_files(first, second, None if index is None else _opened(index, None).gallery)
+
+
+def verify(
+    index: Location | Index, person: str, file: Location, *, method: str | None = None, at: int | None = None
+) -> Json:
+    """Accept or reject the claim that a face or hand is this person's."""
+    opened = _opened(index, at)
+    if not opened.gallery.kind.biometric:
+        raise DistsubError("verify is for faces and hands; for shapes, use compare")
+    searcher = opened._searcher(method, None, keep=True)
+    return searcher.register.verify(person, searcher.features([file])[0])
 
 
 def synth(out: Location, **options: Any) -> Json:

@@ -72,6 +72,10 @@ class Kind(Settings):
         """A small uint8 grey image: from the file if it is at hand, else from its stored fields."""
         raise NotImplementedError
 
+    def steps(self, file: InputFile, template: Arrays) -> Arrays:
+        """Pictures of a file's normalisation, by name, as far as it gets."""
+        return {}
+
     def synthesise(self, seed: int, family: int, member: int, difficulty: float) -> tuple[str, bytes]:
         """The path, with its class as the folder, and the contents of one procedural sample."""
         raise NotImplementedError

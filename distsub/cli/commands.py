@@ -1,6 +1,7 @@
 """One entry for each verb: its parameters, and how its result is shown. The work is in `distsub.api`."""
 
 import json
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -11,6 +12,9 @@ import distsub
 from distsub.cli import options as shared
 from distsub.cli import output
 from distsub.cli.options import flag, option
+
+#: So that `distsub verify ... && unlock` is safe.
+REJECTED = 3
 
 
 def given(values: dict[str, Any]) -> dict[str, Any]:
@@ -45,6 +49,8 @@ class Verb(click.Command):
             click.echo(json.dumps(result, indent=1))
         else:
             self.show(result)
+        if isinstance(result, dict) and result.get("accepted") is False:
+            sys.exit(REJECTED)
 
 
 _EVALUATION = [
@@ -135,12 +141,21 @@ ALL = [
         heavy=False,
     ),
     Verb(
+        "verify",
+        "Accept or reject the claim that FILE is PERSON's. A rejection exits with status 3.",
+        ["index", "person", "file"],
+        [shared.METHOD, shared.AT],
+        output.verdict,
+        heavy=False,
+    ),
+    Verb(
         "synth",
         "Write a labelled synthetic gallery.",
         ["out"],
         [
             option("--count", "How many samples.", type=int, required=True, metavar="N"),
             shared.KIND,
+            flag("--both-hands", "Give each person left hands as well as right."),
             *shared.SYNTHESIS,
         ],
         output.synthesised,
@@ -216,7 +231,7 @@ ALL = [
         "tables",
         "Rebuild the thesis's tables from SOURCE (for shapes, a PSB folder), under WORK.",
         ["source", "work"],
-        [shared.KIND],
+        [shared.KIND, shared.LABELS, shared.QUERIES],
         output.tables,
     ),
 ]

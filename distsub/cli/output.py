@@ -77,7 +77,7 @@ def info(result: Json) -> None:
 
 def matches(answers: list[Json]) -> None:
     for answer in answers:
-        verdict = f": {answer['person'] or 'nobody matches'}" if "person" in answer else ""
+        verdict = f": {answer['person'] or answer.get('undecided', 'nobody matches')}" if "person" in answer else ""
         _line(f"{answer['query']}{verdict}")
         for rank, match in enumerate(answer["matches"], 1):
             _line(f"{rank:4}  {match['distance']:.4f}  {match['id']}")
@@ -128,6 +128,11 @@ def comparison(result: Json) -> None:
     _line("transform from the second to the first:")
     for row in result["transform"]:
         _line("".join(f"{value:18.10g}" for value in row))
+
+
+def verdict(result: Json) -> None:
+    outcome = "accepted" if result["accepted"] else "rejected"
+    _line(f"{outcome}: distance {result['distance']:.4f} from {result['person']}, threshold {result['threshold']:.4f}")
 
 
 def synthesised(result: Json) -> None:

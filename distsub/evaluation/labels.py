@@ -55,7 +55,7 @@ class Labels:
     """The labelled models of a gallery, in the order in which the labels list them."""
 
     models: Array  #: positions in the gallery
-    classes: Array  #: str
+    classes: Array  #: of str objects; NumPy 2.4 can crash sorting a large StringDType array
     absent: int = 0  #: labelled models that the gallery lacks
     sides: dict[int, str] = field(default_factory=dict)  #: for hands: left or right, where the file says
 
@@ -151,7 +151,7 @@ def _resolved(path: Path, found: Iterable[Label], finder: Finder, by_stem: bool)
             )
     if not labels:
         raise DistsubError(f"{path}: none of its {len(absent):,} labelled models is in the gallery")
-    classes = np.array([label.label for label in labels.values()], np.dtypes.StringDType())
+    classes = np.array([label.label for label in labels.values()], object)
     sides = {position: label.side for position, label in labels.items() if label.side}
     return Labels(np.array(list(labels)), classes, len(absent), sides)
 
@@ -183,7 +183,7 @@ def folder_labels(ids: Sequence[str], level: int = 1, under: str = "") -> Labels
     prefix = f"{under.strip('/')}/" if under else ""
     folders = {at: each.removeprefix(prefix).split("/")[:-1] for at, each in enumerate(ids) if each.startswith(prefix)}
     classes = {at: path[level - (level > 0)] for at, path in folders.items() if len(path) >= abs(level)}
-    return Labels(np.array(list(classes), int), np.array(list(classes.values()), np.dtypes.StringDType()))
+    return Labels(np.array(list(classes), int), np.array(list(classes.values()), object))
 
 
 def origins(ids: Sequence[str]) -> Array:

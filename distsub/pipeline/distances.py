@@ -133,7 +133,7 @@ def _write_psb(
     """The rows go class by class, as a .cla file lists them."""
     if labels is None:
         by_folder = gallery.labels(None, options.class_level)
-        labels = Labels(np.arange(len(gallery)), np.full(len(gallery), "unlabelled", np.dtypes.StringDType()))
+        labels = Labels(np.arange(len(gallery)), np.full(len(gallery), "unlabelled", object))
         labels.classes[by_folder.models] = by_folder.classes
     order = np.concatenate(sorted(groups(labels.numbers()), key=min))
     listing = as_cla([gallery.ids[at] for at in labels.models[order]], labels.classes[order].tolist(), gallery.ids)

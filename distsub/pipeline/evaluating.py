@@ -51,6 +51,8 @@ class EvaluateOptions:
         rules = [*RULES, *(["sfbs"] if self.enrol else [])]
         if self.fuse not in (None, *rules):
             raise DistsubError(f"unknown fusion rule {self.fuse!r}; choose from {', '.join(rules)}")
+        if self.hands and not self.enrol:
+            raise DistsubError("--hands needs --enrol")
 
     def method_names(self, gallery: Gallery) -> list[str]:
         names = listed(self.methods) or list(gallery.manifest.methods)

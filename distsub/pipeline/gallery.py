@@ -98,17 +98,17 @@ class Gallery:
     def describe(self, file: Location) -> Arrays:
         return describe_file(file, self.kind, self.snapshot.template, self.manifest.recipe.source)
 
-    def labels(self, given: Location | None, level: int | None = None) -> Labels:
+    def labels(self, given: Location | None, level: int | None = None, ids: list[str] | None = None) -> Labels:
         """From a label file; or by folder, in the whole source or below the folder of it that is given."""
-        level = level or self.manifest.recipe.class_level
+        level, ids = level or self.manifest.recipe.class_level, ids or self.ids
         if given is None:
-            return folder_labels(self.ids, level)
+            return folder_labels(ids, level)
         if not Path(given).is_file():
             under = str(Path(given).resolve()).removeprefix(self.source.url) if Path(given).is_dir() else str(given)
             for folder in (under, str(given)):
-                if len((labels := folder_labels(self.ids, level, folder)).models):
+                if len((labels := folder_labels(ids, level, folder)).models):
                     return labels
-        return read_labels(Path(given), self.ids, self.source.url)
+        return read_labels(Path(given), ids, self.source.url)
 
     def neighbours(self, expert: Expert, k: int, cluster: Cluster) -> Neighbours:
         """Every model's nearest others: the stored lists if they are long enough."""

@@ -1,6 +1,9 @@
 """`query`: the nearest models of a few files or ids, here in this process."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import repeat
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,6 +19,9 @@ from distsub.pipeline.gallery import Expert, Gallery
 from distsub.pipeline.tiles import tile_side
 from distsub.settings import Json
 from distsub.store.storage import Location
+
+if TYPE_CHECKING:
+    from distsub.pipeline.identifying import Register
 
 #: Features up to this size stay in memory between queries; larger ones are streamed for each call.
 KEPT_BYTES = 2 << 30
@@ -53,19 +59,24 @@ class Searcher:
         self._graph = self._graph or Graph.of(self.gallery.neighbours(self.expert, NEIGHBOURS, cluster))
         return self._graph
 
-    def rows(self, files: Sequence[Location], ids: Sequence[str]) -> Iterator[tuple[str, int, Array]]:
-        """For each query: its name, its own position (-1 for a file), and its distances to all models."""
+    def rows(self, files: Sequence[Location], ids: Sequence[str]) -> Iterator[tuple[str, int, Array, Array]]:
+        """For each query: its name, its own position (-1 for a file), its features and its distances to all models."""
         positions, at_once = (
             self.gallery.positions(list(ids)) if ids else np.empty(0, int),
             min(256, max(1, _DISTANCES_AT_ONCE // (len(self.gallery) + 1))),
         )
         for span in spans(len(files), at_once):
-            for file, row in zip(files[span], self.distances(self.features(files[span])), strict=True):
-                yield str(file), -1, row
+            features = self.features(files[span])
+            yield from zip(map(str, files[span]), repeat(-1), features, self.distances(features))
         for span in spans(len(positions), at_once):
-            rows = self.distances(self.expert.models[positions[span]].read())
-            for position, row in zip(positions[span].tolist(), rows, strict=True):
-                yield self.gallery.ids[position], position, row
+            own, features = positions[span].tolist(), self.expert.models[positions[span]].read()
+            yield from zip((self.gallery.ids[at] for at in own), own, features, self.distances(features), strict=True)
+
+    @cached_property
+    def register(self) -> "Register":
+        from distsub.pipeline.identifying import Register
+
+        return Register(self.gallery, self.expert)
 
 
 def best(scores: Array, k: int, own: int = -1) -> Array:
@@ -84,13 +95,14 @@ def query(
         raise DistsubError("-k must be at least 1")
     gallery, answers = searcher.gallery, []
     graph = searcher.graph(cluster) if rerank and len(gallery) > 2 else None
-    for name, own, distances in searcher.rows(files, ids):
+    for name, own, features, distances in searcher.rows(files, ids):
         scores = graph.rerank(distances, own) if graph else distances
         matches = [
             {"id": gallery.ids[at], "distance": float(distances[at])} | ({"score": float(scores[at])} if graph else {})
             for at in best(scores, k, own)
         ]
-        answers.append({"query": name, "matches": matches})
+        verdict = searcher.register.identify(features, own) if gallery.kind.biometric else {}
+        answers.append({"query": name, **verdict, "matches": matches})
     return answers
 
 

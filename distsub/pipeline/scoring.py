@@ -4,14 +4,20 @@ from distsub.pipeline.cluster import Cluster
 from distsub.pipeline.evaluating import EvaluateOptions, evaluate_retrieval
 from distsub.pipeline.gallery import Gallery
 from distsub.pipeline.outputs import local_path
+from distsub.pipeline.pages import evaluation_page, write_page
+from distsub.pipeline.recognising import Recognised, evaluate_recognition
+from distsub.pipeline.recognition_page import recognition_page
 from distsub.settings import Json
 
 
 def score(gallery: Gallery, options: EvaluateOptions, cluster: Cluster) -> Json:
     report = local_path(options.report) if options.report else None
-    evaluation = evaluate_retrieval(gallery, options, cluster)
+    outcome = (evaluate_retrieval if options.enrol is None else evaluate_recognition)(gallery, options, cluster)
     if report:
-        from distsub.pipeline.pages import evaluation_page, write_page
-
-        write_page(report, evaluation_page(gallery, evaluation, cluster), gallery.kind.biometric)
-    return evaluation.to_json() | ({"report": str(report)} if report else {})
+        page = (
+            recognition_page(gallery, outcome)
+            if isinstance(outcome, Recognised)
+            else evaluation_page(gallery, outcome, cluster)
+        )
+        write_page(report, page, gallery.kind.biometric)
+    return outcome.to_json() | ({"report": str(report)} if report else {})

@@ -30,6 +30,7 @@ class SynthOptions:
     kind: str = "shape"
     difficulty: float = 1.0
     source: str | None = None
+    both_hands: bool = False
 
 
 def _put(out: Storage, name: str, data: bytes) -> None:
@@ -44,6 +45,8 @@ def _put(out: Storage, name: str, data: bytes) -> None:
 def _write_procedural(out: Storage, kind: Kind, options: SynthOptions, classes: int, numbers: slice) -> None:
     for number in range(numbers.start, numbers.stop):
         member, family = divmod(number, classes)
+        # A hand with an odd number is a left one.
+        member *= 2 if kind.name == "hand" and not options.both_hands else 1
         _put(out, *kind.synthesise(options.seed, family, member, options.difficulty))
 
 

@@ -1,0 +1,1 @@
+"""3D faces: one range scan in, a registered depth image and dense correspondence out."""
