@@ -67,7 +67,7 @@ def formats(bench):
             trimesh.creation.icosphere(sphere).export(path := bench.work / f"sphere.{extension}")
             theirs = each(lambda path: trimesh.load_mesh(path, process=False), [[path]], 2)
             show(f"read .{extension}, {name}", each(read, [[path]]), "trimesh", theirs)
-    trimesh.creation.icosphere(9).export(path := bench.work / "scan.ply")
+    trimesh.creation.icosphere(9).apply_scale([1.4, 1, 0.7]).export(path := bench.work / "scan.ply")
     ours = each(lambda path: describe_mesh(read(path), SIZE, BOX), [[path]], 1)
     show(
         "5-million-face .ply to all fields", ours, "trimesh load + voxelized + SciPy", each(trimesh_idt, [[path, 1]], 1)

@@ -34,7 +34,7 @@ def main(bench):
 
     def measure(name, fit):
         found = []
-        seconds = best(lambda: found.append(fit()), 1)
+        seconds = best(lambda: found.append(fit()), 1 if name == "IncrementalPCA" else 2)
         explained = np.square(centred @ found[0].T).sum(dtype=float) / np.square(centred).sum(dtype=float)
         print(f"  {name:46}{seconds:7.1f} s   explains {explained:.3%}", flush=True)
         return seconds, name, explained
@@ -42,7 +42,7 @@ def main(bench):
     with threadpool_limits(1), dask.config.set(scheduler="synchronous"):
         ours = [
             measure(f"distsub, tol {tol}", lambda tol=tol: distsub.PCA(DIMENSION, True, tol).fit(rows).components_)
-            for tol in (1, 0.5, 0.05, 1e-4)
+            for tol in (1, 0.5, 1e-4)
         ]
         peers = [measure("IncrementalPCA", lambda: incremental(rows))]
         for passes in (1, 2):

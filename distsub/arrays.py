@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 Arrays = dict[str, Array]
+#: In a kernel: a float of whichever width its arguments have.
+Number = Any
 
 
 def spans(count: int, size: int) -> Iterator[slice]:
@@ -47,9 +49,14 @@ def groups(keys: Array) -> list[Array]:
     return np.split(order, np.flatnonzero(np.diff(keys[order])) + 1) if len(keys) else []
 
 
+def for_kernel(array: Array, dtype: Any) -> Array:
+    """In the one layout that kernels are compiled for; a copy only if need be."""
+    return np.require(array, dtype, ["C", "A", "W"])
+
+
 def aligned_zeros(shape: tuple[int, ...], dtype: Any = np.float32) -> Array:
     """Zeros that start on a cache line, since a vector load across two lines costs double."""
     size = int(np.prod(shape)) * np.dtype(dtype).itemsize
     raw = np.zeros(size + 64, np.uint8)
     start = -raw.ctypes.data % 64
-    return raw[start : start + size].view(dtype).reshape(shape)
+    return np.ndarray(shape, dtype, raw.data, start)

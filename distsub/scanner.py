@@ -24,7 +24,7 @@ def _digit(byte: int) -> bool:
 
 @inline
 def _byte(text: Array, at: int) -> int:
-    return text[np.uint64(at)] if at < len(text) else _LF  # type: ignore[no-any-return]
+    return text[np.uint64(at)] if at < len(text) else _LF
 
 
 @inline
@@ -134,7 +134,7 @@ class Lines:
         columns = (self.tags, self.starts, self.lengths, self.offsets)
         return Lines(self.text, self.values, *(column[which] for column in columns))
 
-    def require(self, good: Array, complaint: str) -> None:
+    def require(self, good: Array | np.bool, complaint: str) -> None:
         """Refuse the file at the first line that is not good."""
         if not good.all():
             offset = int(self.offsets[good.argmin()])

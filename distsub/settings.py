@@ -22,11 +22,12 @@ def between(default: Value, low: float, high: float) -> Value:
 
 
 def _parse(field: "dataclasses.Field[Any]", given: object) -> object:
-    kind, text = type(field.default), str(given).strip().lower()
+    kind: Any = type(field.default)
+    text = str(given).strip().lower()
     choices, bounds = field.metadata.get("choices"), field.metadata.get("range")
     try:
         value = _TRUTH[text] if kind is bool else kind(text)
-        if (not choices or value in choices) and (not bounds or bounds[0] <= value <= bounds[1]):  # type: ignore[operator]
+        if (not choices or value in choices) and (not bounds or bounds[0] <= value <= bounds[1]):
             return value
     except (KeyError, ValueError):
         pass

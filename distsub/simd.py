@@ -48,7 +48,8 @@ def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, f"{name}.{suffix}"), values)
 
 
-def _address(context: Any, builder: Any, array_type: Any, array: Any, at: Any, vector: VectorType) -> Any:
+def _address(context: Any, builder: Any, array_type: Any, values: Any, vector: VectorType) -> Any:
+    array, at = values[:2]
     data = context.make_array(array_type)(context, builder, array).data
     return builder.bitcast(builder.gep(data, [at]), context.get_value_type(vector).as_pointer())
 
@@ -58,7 +59,7 @@ def _loader(lanes: int) -> Any:
         vector = VectorType(array.dtype, lanes)
 
         def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-            return builder.load(_address(context, builder, array, *values, vector), align=4)
+            return builder.load(_address(context, builder, array, values, vector), align=4)
 
         return (vector(array, types.intp), generate) if array.layout == "C" else None
 
@@ -67,7 +68,7 @@ def _loader(lanes: int) -> Any:
 
 def _store(_: Any, array: Any, at: Any, vector: Any) -> Any:
     def generate(context: Any, builder: Any, _: Any, values: Any) -> None:
-        builder.store(values[2], _address(context, builder, array, *values[:2], vector), align=4)
+        builder.store(values[2], _address(context, builder, array, values, vector), align=4)
 
     fits = array.layout == "C" and array.dtype == vector.dtype
     return (types.none(array, types.intp, vector), generate) if fits else None

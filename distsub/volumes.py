@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from distsub.arrays import Array
+from distsub.arrays import Array, for_kernel
 from distsub.jit import kernel
 
 #: name -> the function of distance (in voxels) and width.
@@ -65,7 +65,7 @@ def distance_function(bits: Array, function: str = "idt", width: float = 1.0, me
     costs = np.append(np.arange(size) ** power, min(far, 0xFFFF - size**power)).astype(np.uint16)
     table = FUNCTIONS[function](np.arange(far + 1) ** (1 / power), width).astype(np.float32)
     volumes = np.empty((len(bits), size**3), np.float32)
-    _transform(np.require(bits, np.uint8, "CW"), costs, table, volumes)
+    _transform(for_kernel(bits, np.uint8), costs, table, volumes)
     return volumes.reshape(-1, size, size, size)
 
 

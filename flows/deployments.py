@@ -11,9 +11,6 @@ from typing import Any
 from uuid import UUID
 
 import httpx
-from . import verbs
-from .artifacts import RESULT
-from .stages import RETRY_SECONDS
 from prefect.client.orchestration import SyncPrefectClient, get_client
 from prefect.client.schemas.actions import DeploymentScheduleCreate, WorkPoolCreate
 from prefect.client.schemas.filters import ArtifactFilter, LogFilter
@@ -27,6 +24,10 @@ from distsub.pipeline.recipes import IndexOptions, make_recipe
 from distsub.settings import Json, fingerprint
 from distsub.store.storage import Location, Storage, absolute
 from distsub.store.versions import Snapshot, check_usable
+
+from . import verbs
+from .artifacts import RESULT
+from .stages import RETRY_SECONDS
 
 _PATHS = ("source", "index", "other", "out", "work", "fit_on", "basis", "landmarks", "report", "csv")
 _PATHS_OR_NAMES = ("labels", "queries", "methods", "probes", "training")
@@ -57,7 +58,8 @@ def _server() -> Iterator[SyncPrefectClient]:
             yield client
     except httpx.HTTPStatusError as error:
         raise DistsubError(
-            f"the Prefect server answered {error.response.status_code}; check PREFECT_API_URL and PREFECT_API_AUTH_STRING"
+            f"the Prefect server answered {error.response.status_code}; check PREFECT_API_URL and "
+            "PREFECT_API_AUTH_STRING"
         ) from None
     except httpx.HTTPError as error:
         raise PassingError(f"cannot reach the Prefect server at PREFECT_API_URL: {error}") from None

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from prefect import task
 from prefect.artifacts import create_progress_artifact, update_progress_artifact
 from prefect.cache_policies import NO_CACHE
-from prefect.states import State
+from prefect.client.schemas.objects import State
 
 from distsub.errors import PassingError
 from distsub.pipeline.cluster import Cluster, Watcher
@@ -25,13 +25,14 @@ def _as_task(name: str, work: Callable[[], Result], **options: Any) -> Result:
     def stage() -> None:
         results.append(work())
 
-    task(stage, name=name, cache_policy=NO_CACHE, persist_result=False, **options)()
+    task(name=name, cache_policy=NO_CACHE, persist_result=False, **options)(stage)()
     return results[-1]
 
 
 class TaskWatcher(Watcher):
     def __init__(self) -> None:
-        self._name, self._artifact, self._shown = "", None, 0.0
+        self._name, self._shown = "", 0.0
+        self._artifact: Any = None
 
     def stage(self, name: str, work: Callable[[], Result]) -> Result:
         self._name, self._artifact = name, None
@@ -40,8 +41,8 @@ class TaskWatcher(Watcher):
     def progress(self, done: int, total: int) -> None:
         if self._artifact is None:
             if self._name in ("describe", "match", "score", "synthesise", "confirm", "folds"):
-                self._artifact = create_progress_artifact(100 * done / total, description=self._name)  # type: ignore[assignment]
-        elif done == total or time.monotonic() - self._shown > _PROGRESS_SECONDS:  # type: ignore[unreachable]
+                self._artifact = create_progress_artifact(100 * done / total, description=self._name)
+        elif done == total or time.monotonic() - self._shown > _PROGRESS_SECONDS:
             self._shown = time.monotonic()
             update_progress_artifact(self._artifact, 100 * done / total)
 
@@ -60,9 +61,5 @@ def run_verb(
 
     delays = retry_seconds or []
     return _as_task(
-        verb.__name__,
-        attempt,
-        retries=len(delays),
-        retry_delay_seconds=delays or None,
-        retry_condition_fn=_is_passing,
+        verb.__name__, attempt, retries=len(delays), retry_delay_seconds=delays or None, retry_condition_fn=_is_passing
     )

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 
-from .artifacts import publish
-from .stages import run_verb
 from prefect import flow
 
 from distsub import api
 from distsub.settings import Json
+
+from .artifacts import publish
+from .stages import run_verb
 
 Delays = list[float] | None
 
@@ -22,11 +23,7 @@ def _run(
 
 @flow(name="distsub-index", persist_result=False)
 def index_flow(
-    source: str,
-    index: str,
-    options: Json | None = None,
-    compute: Json | None = None,
-    retry_seconds: Delays = None,
+    source: str, index: str, options: Json | None = None, compute: Json | None = None, retry_seconds: Delays = None
 ) -> Json:
     return _run(api.index, options, compute, retry_seconds, source=source, index=index)
 

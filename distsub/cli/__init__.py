@@ -15,8 +15,7 @@ PASSING_FAULT = 75
 
 
 @click.group(
-    commands=[*commands.ALL, prefect.submit, prefect.schedule],
-    context_settings={"help_option_names": ["-h", "--help"]},
+    commands=[*commands.ALL, prefect.submit, prefect.schedule], context_settings={"help_option_names": ["-h", "--help"]}
 )
 @click.version_option(VERSION)
 def distsub() -> None:

@@ -123,10 +123,7 @@ ALL = [
             flag("--mirrored", "Group mirror images too."),
             flag("--rescaled", "Group other sizes too."),
             option(
-                "--tolerance",
-                "How far two surfaces may part, in mean radii.  [default: 0.01]",
-                type=float,
-                metavar="T",
+                "--tolerance", "How far two surfaces may part, in mean radii.  [default: 0.01]", type=float, metavar="T"
             ),
             *(shared.REPORT, shared.CSV, shared.AT),
         ],
@@ -166,10 +163,7 @@ ALL = [
         ["index"],
         [
             option(
-                "--grace-hours",
-                "Spare whatever was in use this recently.  [default: 168]",
-                type=float,
-                metavar="H",
+                "--grace-hours", "Spare whatever was in use this recently.  [default: 168]", type=float, metavar="H"
             ),
             option("--keep", "Always keep this many versions.  [default: 1]", type=int, metavar="N"),
         ],
@@ -215,12 +209,7 @@ ALL = [
         ["work"],
         [
             option(
-                "--size sizes",
-                "A number of models. Repeatable.",
-                type=int,
-                multiple=True,
-                required=True,
-                metavar="N",
+                "--size sizes", "A number of models. Repeatable.", type=int, multiple=True, required=True, metavar="N"
             ),
             shared.METHODS,
             *shared.SYNTHESIS,

@@ -15,9 +15,7 @@ def flag(name: str, help: str) -> Option:
     return option(name, help, is_flag=True)
 
 
-def pairs(
-    convert: Callable[[str], object],
-) -> Callable[[Context, Parameter, tuple[str, ...]], dict[str, object]]:
+def pairs(convert: Callable[[str], object]) -> Callable[[Context, Parameter, tuple[str, ...]], dict[str, object]]:
     def parse(context: Context, parameter: Parameter, given: tuple[str, ...]) -> dict[str, object]:
         if strays := [each for each in given if "=" not in each]:
             raise BadParameter(f"{strays[0]!r} is not KEY=VALUE")
@@ -38,10 +36,7 @@ AT = option("--at", "Read this version instead of the latest.", type=int, metava
 KIND = option("--kind", "What the files are.  [default: shape]", metavar="shape|face|hand")
 METHOD = option("--method", "The method to match with.  [default: the kind's own]", metavar="M")
 METHODS = option(
-    "--method methods",
-    "A method, perhaps with settings: ica:dimension=40. Repeatable.",
-    multiple=True,
-    metavar="M",
+    "--method methods", "A method, perhaps with settings: ica:dimension=40. Repeatable.", multiple=True, metavar="M"
 )
 RULE = option("--rule", "How poses are matched: assignment, min, optimal, cpca or known.", metavar="RULE")
 CLASS_LEVEL = option(
@@ -66,18 +61,9 @@ FIT_ON = option("--fit-on", "Fit on the models that these labels list.", metavar
 LANDMARKS = option("--landmarks", "A CSV of seven landmarks for each face scan.", metavar="FILE")
 
 COMPUTE = [
-    option(
-        "--workers",
-        "Workers of a local cluster; 0 runs serially.  [default: all cores]",
-        type=int,
-        metavar="N",
-    ),
+    option("--workers", "Workers of a local cluster; 0 runs serially.  [default: all cores]", type=int, metavar="N"),
     option("--scheduler", "Use a running Dask scheduler.", metavar="ADDRESS"),
-    option(
-        "--cluster factory",
-        "Start a cluster of this class, such as dask_jobqueue.SLURMCluster.",
-        metavar="CLASS",
-    ),
+    option("--cluster factory", "Start a cluster of this class, such as dask_jobqueue.SLURMCluster.", metavar="CLASS"),
     option(
         "--cluster-option options",
         "An argument of the cluster class; JSON or text. Repeatable.",
@@ -89,12 +75,7 @@ COMPUTE = [
 INDEXING = [
     KIND,
     METHODS,
-    option(
-        "--drop-method drop_methods",
-        "Remove a method from the index. Repeatable.",
-        multiple=True,
-        metavar="M",
-    ),
+    option("--drop-method drop_methods", "Remove a method from the index. Repeatable.", multiple=True, metavar="M"),
     SETTINGS,
     FIT_ON,
     option("--basis", "Take the bases of another index.", metavar="OTHER_INDEX"),
@@ -106,19 +87,11 @@ INDEXING = [
     CLASS_LEVEL,
     option("--top-k", "Keep each model's K nearest in the index; 0 drops the lists.", type=int, metavar="K"),
     option(
-        "--max-loss",
-        "Stop if more than this share of the models is gone.  [default: 0.1]",
-        type=float,
-        metavar="SHARE",
+        "--max-loss", "Stop if more than this share of the models is gone.  [default: 0.1]", type=float, metavar="SHARE"
     ),
     flag("--confirm-removals", "Commit however many models are gone."),
     option("--file-seconds", "The time that reading one file may take.  [default: 120]", type=float, metavar="S"),
-    option(
-        "--file-gigabytes",
-        "The memory that reading one file may take.  [default: 12]",
-        type=float,
-        metavar="GB",
-    ),
+    option("--file-gigabytes", "The memory that reading one file may take.  [default: 12]", type=float, metavar="GB"),
 ]
 SYNTHESIS = [
     option("--classes", "How many classes.  [default: the square root of the count]", type=int, metavar="C"),

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from itertools import combinations
+from statistics import NormalDist
 
 import numpy as np
 
@@ -111,9 +112,16 @@ def rates(trial: Trial) -> Rates:
     )
 
 
-def threshold_for(impostor: Array, rate: float) -> float:
-    """A distance under which at most this share of impostors fall, by their sample and by its normal fit."""
-    from statistics import NormalDist
+def threshold_for(impostor: Array, rate: float, cosine: bool) -> float:
+    """A distance under which this share of impostors fall.
 
-    fitted = float(impostor.mean() + impostor.std() * NormalDist().inv_cdf(rate))
-    return min(fitted, float(np.quantile(impostor, rate, method="lower")))
+    Where the sample is too small to show that, it is taken from a normal fit to the distances' logarithms or,
+    since cosine distances end at 2, to their log odds.
+    """
+    seen = float(np.quantile(impostor, rate, method="lower"))
+    if rate * len(impostor) >= 5:
+        return seen
+    distances = impostor.astype(float).clip(1e-9, 2 - 1e-9 if cosine else None)
+    scaled = np.log(distances / (2 - distances) if cosine else distances)
+    odds = math.exp(scaled.mean() + scaled.std() * NormalDist().inv_cdf(rate))
+    return min(seen, 2 * odds / (1 + odds) if cosine else odds)

@@ -15,30 +15,8 @@ from distsub.evaluation.names import Finder
 from distsub.evaluation.tables import Row, read_rows, read_text
 from distsub.packing import stem_of
 
-_ID_HEADINGS = (
-    "id",
-    "modelid",
-    "path",
-    "filepath",
-    "file",
-    "filename",
-    "model",
-    "sample",
-    "scan",
-    "image",
-    "name",
-)
-_CLASS_HEADINGS = (
-    "class",
-    "classname",
-    "label",
-    "category",
-    "person",
-    "subject",
-    "classid",
-    "personid",
-    "identity",
-)
+_ID_HEADINGS = ("id", "modelid", "path", "filepath", "file", "filename", "model", "sample", "scan", "image", "name")
+_CLASS_HEADINGS = ("class", "classname", "label", "category", "person", "subject", "classid", "personid", "identity")
 #: How `synth --from` marks the variants of one model.
 VARIANT = re.compile(r"\.variant-\d+\.\w+$")
 

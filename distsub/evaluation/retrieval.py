@@ -71,11 +71,7 @@ class Judged:
         return cls(scores, precisions, np.full((count, SHOWN), NOBODY, np.int32), np.zeros((3, side, side), np.int64))
 
     def place(self, rows: Array, part: "Judged") -> None:
-        self.scores[rows], self.precisions[rows], self.nearest[rows] = (
-            part.scores,
-            part.precisions,
-            part.nearest,
-        )
+        self.scores[rows], self.precisions[rows], self.nearest[rows] = (part.scores, part.precisions, part.nearest)
         self.tiers[:] += part.tiers
 
 

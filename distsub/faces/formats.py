@@ -37,7 +37,7 @@ def _text(data: bytes) -> Array:
     columns = [width - len(names) + names.index(axis) for axis in (b"x", b"y", b"z")] if named else [0, 1, 2]
     body = body[body.tags <= NUMBERS]  # rows that start with nan are missing points
     body.require((body.tags == NUMBERS) & (body.lengths > max(columns)), "is cut short or is not a point")
-    points: Array = body.values[body.starts[:, None] + columns]
+    points: Array = body.values[body.starts[:, None] + np.array(columns, int)]
     if b"nan" not in text.lower():
         body.require(np.isfinite(points).all(1), "has a coordinate that is not a number")
     return points

@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from distsub.arrays import Array
+from distsub.arrays import Array, unit
 
 PITCH, ROWS, COLUMNS = 2.0, 96, 80
 TOP = 96.0
@@ -44,4 +44,4 @@ def slopes(depth: Array) -> tuple[Array, Array]:
 def normals(depth: Array) -> Array:
     along_x, along_y = slopes(depth)
     vectors: Array = np.stack([-along_x, -along_y, np.ones_like(depth)], -1)
-    return vectors / np.sqrt(1 + along_x**2 + along_y**2)[..., None]
+    return unit(vectors)

@@ -68,5 +68,5 @@ def corresponding_points(depth: Array, average: Array) -> Array:
         across, up = weights.reshape(2, -1) @ basis.T
         error = wanted.ravel()[some] - sampled(own, grid.X.ravel()[some] + across, grid.Y.ravel()[some] + up)
         weights += solver @ (jacobian.T @ error.clip(-2, 2) - stiffness @ weights)
-    x, y = (grid.X, grid.Y) + (weights.reshape(2, -1) @ _warp_basis().T).reshape(2, ROWS, COLUMNS)
+    x, y = np.stack([grid.X, grid.Y]) + (weights.reshape(2, -1) @ _warp_basis().T).reshape(2, ROWS, COLUMNS)
     return np.dstack([x, y, sampled(depth, x, y)])

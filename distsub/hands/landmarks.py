@@ -1,6 +1,7 @@
 """Finger tips, valleys and pivots on an outline. Points are complex; fingers run from the thumb to the little one."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -42,7 +43,7 @@ def _tips(loop: Array, radius: float) -> Array:
     before, after = np.roll(loop, reach), np.roll(loop, -reach)
     convex = ((loop - before).conj() * (after - loop)).imag > 0
     height = np.abs(loop - (before + after) / 2) / radius * (convex & (np.abs(after - before) < 0.78 * radius))
-    tips = []
+    tips: list[int] = []
     while len(tips) < 10 and height.max() > 0.5:
         tips.append(int(height.argmax()))
         height[np.arange(tips[-1] - reach, tips[-1] + reach) % len(loop)] = 0
@@ -74,7 +75,7 @@ class Landmarks:
 
 def _valleys(outline: Array, tips: Array) -> Array:
     """Between two tips, the point that is furthest from both."""
-    gaps = zip(tips, tips[1:], strict=False)
+    gaps = pairwise(tips)
     return np.array(
         [a + (np.abs(outline[a:b] - outline[a]) + np.abs(outline[a:b] - outline[b])).argmax() for a, b in gaps]
     )

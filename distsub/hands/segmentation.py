@@ -48,7 +48,9 @@ def _without_pegs(image: Array, mask: Array, skin: Array) -> Array:
     # Each row is positive for one such colour, and none is for skin or for grey.
     tests = np.array([[-1.0, 1.0, 0, -6], [-1.0, 0, 1.0, -12], [-1.3, 1.8, -0.5, -22]])
     coloured = cv2.transform(cv2.transform(image, tests), np.ones((1, 3))) > 0
-    return mask & ~cv2.dilate(cv2.morphologyEx(coloured.view(np.uint8) & mask, cv2.MORPH_CLOSE, _disc(4)), _disc(1))
+    pegs: Array = cv2.dilate(cv2.morphologyEx(coloured.view(np.uint8) & mask, cv2.MORPH_CLOSE, _disc(4)), _disc(1))
+    kept: Array = mask & ~pegs
+    return kept
 
 
 def _outline(mask: Array) -> Array:

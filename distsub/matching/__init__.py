@@ -7,7 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
-from distsub.arrays import Array, spans
+from distsub.arrays import Array, for_kernel, spans
 
 #: float32 leaves noise near 1e-6, so distances under this are computed again in float64.
 CLOSE = 1e-4
@@ -73,7 +73,7 @@ class Refined:
         return partial(self._distances, self.pack(targets), len(targets))
 
     def _distances(self, packed: Array, count: int, queries: Array) -> Array:
-        found = self.fast(np.require(queries, np.float32, "CAW"), packed)[:, :count]
+        found = self.fast(for_kernel(queries, np.float32), packed)[:, :count]
         suspects = np.flatnonzero(found.min(1, initial=np.inf) < CLOSE)
         rows, columns = np.nonzero(found[suspects] < CLOSE)
         for span in spans(len(rows), 512):

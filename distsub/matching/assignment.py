@@ -53,10 +53,9 @@ class PoseMatcher(Refined):
     def _reach(self, features: Array) -> Array:
         if self.metric == "cosine":
             return np.ones(len(features))
-        return (
-            np.linalg.norm(np.ascontiguousarray(features), 1 if self.metric == "l1" else 2, axis=2).max(1).astype(float)
-            + 1e-20
-        )
+        norms = np.linalg.norm(np.ascontiguousarray(features), 1 if self.metric == "l1" else 2, axis=2)
+        reach: Array = norms.max(1).astype(float) + 1e-20
+        return reach
 
     def fast(self, queries: Array, packed: Array) -> Array:
         targets = packed.swapaxes(1, 2)
@@ -65,16 +64,13 @@ class PoseMatcher(Refined):
             for row, query in zip(out, queries, strict=True):
                 row[:] = [optimal(self._matrix(query, target)) for target in targets]
             return out
-        reach, work = (
-            (self._reach(queries), self._reach(targets)),
-            aligned_zeros((3 + COUNT, COUNT), np.int32),
-        )
+        reach, work = ((self._reach(queries), self._reach(targets)), aligned_zeros((3 + COUNT, COUNT), np.int32))
         pose_distances(queries, packed, reach, _METRICS[self.metric], self.rule == "assignment", work, out)
         return out
 
     def _matrix(self, first: Array, second: Array) -> Array:
         if self.metric == "cosine":
-            return np.subtract(1, unit(first) @ unit(second).T)
+            return np.asarray(1 - unit(first) @ unit(second).T)
         matrix: Array = np.linalg.norm(first[:, None] - second, 1 if self.metric == "l1" else 2, axis=2)
         return matrix
 

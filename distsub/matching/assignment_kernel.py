@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from distsub.arrays import Array
+from distsub.arrays import Array, Number
 from distsub.jit import inline, kernel
 from distsub.poses import COUNT
 from distsub.simd import (
@@ -40,7 +40,7 @@ def _add(metric: int, a: float, b: tuple[Vector, ...], sums: tuple[Vector, ...])
 
 
 @inline
-def _keep(metric: int, keys: Array, at: int, sums: tuple[Vector, ...], scale: float) -> None:
+def _keep(metric: int, keys: Array, at: int, sums: tuple[Vector, ...], scale: Number) -> None:
     for part in range(3):
         distance = sums[part]
         if metric == COSINE:
@@ -51,7 +51,7 @@ def _keep(metric: int, keys: Array, at: int, sums: tuple[Vector, ...], scale: fl
 
 
 @inline
-def _pose_matrix(metric: int, query: Array, target: Array, scale: float, keys: Array) -> None:
+def _pose_matrix(metric: int, query: Array, target: Array, scale: Number, keys: Array) -> None:
     """Keys of all distances between query (pose, feature) and target (feature, pose), 4 x 3 registers at a time."""
     for column in range(0, COUNT, 3 * LANES):
         for row in range(0, COUNT, 4):
@@ -115,13 +115,7 @@ def greedy_cost(keys: Array, work: Array) -> int:
 
 @kernel
 def pose_distances(
-    queries: Array,
-    targets: Array,
-    reach: tuple[Array, Array],
-    metric: int,
-    assign: bool,
-    work: Array,
-    out: Array,
+    queries: Array, targets: Array, reach: tuple[Array, Array], metric: int, assign: bool, work: Array, out: Array
 ) -> None:
     """out[q, t]: the mean assigned distance, or the least. No distance exceeds reach[0][q] + reach[1][t]."""
     keys = work[3:]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from distsub import poses
-from distsub.arrays import Array, aligned_zeros, unit
+from distsub.arrays import Array, aligned_zeros, for_kernel, unit
 from distsub.matching import Refined
 from distsub.matching.equivariant_kernel import best_pose_distances, interleave
 from distsub.simd import LANES
@@ -43,7 +43,7 @@ class EquivariantMatcher(Refined):
     def pack(self, targets: Array) -> Array:
         count, frames, size = targets.shape
         panels = aligned_zeros((-(-count // LANES), frames * size, LANES))
-        interleave(np.require(targets, np.float32, "CAW").reshape(count, frames * size), panels)
+        interleave(for_kernel(targets, np.float32).reshape(count, frames * size), panels)
         return panels
 
     def unpack(self, packed: Array, which: Array) -> Array:

@@ -36,14 +36,7 @@ def _product_2(query: Array, q: int, panel: Array, t: int, width: int) -> tuple[
     trace, stretch = p00 + p11, p00 - p11
     shear, twist = (p01 + p10) * _HALF_ROOT_3, (p01 - p10) * _HALF_ROOT_3
     half_stretch, half_trace = stretch * 0.5, trace * -0.5
-    return (
-        trace,
-        half_stretch + shear,
-        half_stretch - shear,
-        p11 - p00,
-        half_trace + twist,
-        half_trace - twist,
-    )
+    return (trace, half_stretch + shear, half_stretch - shear, p11 - p00, half_trace + twist, half_trace - twist)
 
 
 @inline
@@ -51,11 +44,7 @@ def _product_3(query: Array, q: int, panel: Array, t: int, width: int) -> tuple[
     p00 = p01 = p02 = p10 = p11 = p12 = p20 = p21 = p22 = splat(0)
     for k in range(0, 3 * width, 3):
         a0, a1, a2 = query[np.uint64(q + k)], query[np.uint64(q + k + 1)], query[np.uint64(q + k + 2)]
-        b0, b1, b2 = (
-            load(panel, t + k * LANES),
-            load(panel, t + (k + 1) * LANES),
-            load(panel, t + (k + 2) * LANES),
-        )
+        b0, b1, b2 = (load(panel, t + k * LANES), load(panel, t + (k + 1) * LANES), load(panel, t + (k + 2) * LANES))
         p00, p01, p02 = fma(a0, b0, p00), fma(a0, b1, p01), fma(a0, b2, p02)
         p10, p11, p12 = fma(a1, b0, p10), fma(a1, b1, p11), fma(a1, b2, p12)
         p20, p21, p22 = fma(a2, b0, p20), fma(a2, b1, p21), fma(a2, b2, p22)
@@ -93,7 +82,7 @@ def _half(query: Array, q: int, panel: Array, t: int, widths: Array, first: int,
     _walsh(out, 12 * LANES, odd + plane[3], a[8] - b[8], a[1] - b[1], a[3] - b[3])
     _walsh(out, 16 * LANES, even + plane[4], a[5] + b[5], a[6] + b[6], a[1] + b[1])
     _walsh(out, 20 * LANES, even + plane[5], a[7] + b[7], a[2] + b[2], a[3] + b[3])
-    return q - start
+    return int(q - start)
 
 
 @kernel

@@ -54,10 +54,7 @@ class Graph:
         count = len(lists.indices)
         lists = Neighbours(lists.indices[:, : count - 1], lists.distances[:, : count - 1])
         radii, horizons = lists.distances.mean(1) + np.float32(1e-6), lists.distances[:, -1]
-        rows, columns = (
-            np.arange(count).repeat(lists.indices.shape[1]),
-            lists.indices.ravel().astype(np.int64),
-        )
+        rows, columns = (np.arange(count).repeat(lists.indices.shape[1]), lists.indices.ravel().astype(np.int64))
         both_ways = np.concatenate([rows * count + columns, columns * count + rows])
         pairs, first, ways = np.unique(both_ways, return_index=True, return_counts=True)
         rows, columns = np.divmod(pairs, count)

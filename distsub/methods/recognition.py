@@ -114,7 +114,7 @@ class Recognition(Method):
         return Step(np.concatenate([each.mean for each in steps]), block_diag(*(each.matrix for each in steps)))
 
     def stored_step(self, basis: Basis) -> Step | None:
-        return Step(basis["step_mean"], basis["step_matrix"]) if "step_mean" in list(basis) else None
+        return Step(basis["step_mean"], basis["step_matrix"]) if "step_mean" in basis else None
 
     def _impostors(self, features: Array, people: Array, variants: Array) -> Array:
         """Distances of strangers from enrolled people, under a step that has not seen the strangers."""

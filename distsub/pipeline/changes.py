@@ -84,9 +84,4 @@ def counts(before: Sequence[Entry], after: Sequence[Entry]) -> dict[str, int]:
     old = {entry.id: entry.sha256 for entry in before}
     added = sum(entry.id not in old for entry in after)
     changed = sum(old.get(entry.id, entry.sha256) != entry.sha256 for entry in after)
-    return {
-        "models": len(after),
-        "added": added,
-        "changed": changed,
-        "removed": len(before) - len(after) + added,
-    }
+    return {"models": len(after), "added": added, "changed": changed, "removed": len(before) - len(after) + added}

@@ -2,10 +2,10 @@
 
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from functools import partial
+from functools import partial, reduce
 from itertools import islice
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
@@ -80,7 +80,7 @@ class Cluster:
     def width(self) -> int:
         """How many tasks can run at once."""
         if self.remote:
-            return self._connect().threads
+            return max(self._connect().threads, 1)
         return usable_cores() if self.workers is None else max(self.workers, 1)
 
     def _connect(self) -> "Connection":
@@ -106,11 +106,7 @@ class Cluster:
         return self.remote or (self.workers != 0 and seconds > (USE_SECONDS if self._connection else START_SECONDS))
 
     def map(
-        self,
-        function: Callable[[Any], Result],
-        items: Iterable[Any],
-        seconds: float,
-        count: int | None = None,
+        self, function: Callable[[Any], Result], items: Iterable[Any], seconds: float, count: int | None = None
     ) -> Iterator[tuple[int, Result]]:
         """(position, result) as each finishes. Only a few items a worker are ever in flight."""
         count = len(items) if count is None else count  # type: ignore[arg-type]
@@ -145,14 +141,15 @@ class Cluster:
         shares = [items[first::width] for first in range(min(width, len(items)))]
         if self._distributes(seconds):
             total: Result = self._connect().reduce(partial(add_up, function), shares, add)
-            return total
-        return add_up(lambda share: share, self.gather(partial(add_up, function), shares, seconds))
+        else:
+            total = reduce(add, self.gather(partial(add_up, function), shares, seconds))
+        return total
 
 
 def _on_threads(function: Callable[[Any], Result], items: Iterable[Any], width: int) -> Iterator[tuple[int, Result]]:
     from threadpoolctl import threadpool_limits
 
-    waiting, running = enumerate(items), {}
+    waiting, running = enumerate(items), dict[Future[Result], int]()
     with threadpool_limits(1), ThreadPoolExecutor(width) as pool:
         while True:
             running |= {pool.submit(function, item): at for at, item in islice(waiting, width + 1 - len(running))}

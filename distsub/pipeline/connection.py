@@ -11,12 +11,12 @@ from contextlib import ExitStack, contextmanager
 from importlib.machinery import ModuleSpec
 from itertools import islice
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, TypeAlias
 
 import cloudpickle
 import dask
 import distributed
-from distributed.comm import CommClosedError
+from distributed.comm.core import CommClosedError
 from threadpoolctl import threadpool_limits
 
 from distsub.errors import DistsubError, PassingError, missing_extra
@@ -26,6 +26,7 @@ from distsub.version import VERSION
 #: How long a run waits while the cluster has no worker at all. A batch queue can be slow.
 NO_WORKER_SECONDS = {"scheduler": 120, "factory": 3600}
 _TASKS_A_THREAD = 3
+Future: TypeAlias = "distributed.Future[Any]"
 _CONFIGURATION = {
     # Functions carry a basis or a sketch: megabytes, but never the size of a gallery.
     "distributed.admin.large-graph-warning-threshold": "2GB",
@@ -76,17 +77,17 @@ class Connection:
             if isinstance(outcome, DistsubError):
                 raise type(outcome)(f"worker {address}: {outcome}")
 
-    def _share(self, function: Callable[..., Any]) -> distributed.Future:
+    def _share(self, function: Callable[..., Any]) -> Future:
         """As the result of a task, a function is sent once a worker and outlives the worker that held it."""
         return self.client.submit(_load, cloudpickle.dumps(function), VERSION, pure=False)
 
-    def _submit(self, shared: distributed.Future, item: Any) -> distributed.Future:
+    def _submit(self, shared: Future, item: Any) -> Future:
         # As bytes, since Dask would search every list and dataclass in an argument for futures.
         return self.client.submit(_call, shared, cloudpickle.dumps(item), VERSION, pure=False)
 
-    def _finished(self, futures: Iterator[distributed.Future]) -> Iterator[tuple[int, Any]]:
-        done: queue.SimpleQueue[distributed.Future] = queue.SimpleQueue()
-        waiting, running, counted = enumerate(futures), dict[distributed.Future, int](), time.monotonic()
+    def _finished(self, futures: Iterator[Future]) -> Iterator[tuple[int, Any]]:
+        done: queue.SimpleQueue[Future] = queue.SimpleQueue()
+        waiting, running, counted = enumerate(futures), dict[Any, int](), time.monotonic()
         try:
             while True:
                 for position, future in islice(waiting, max(_TASKS_A_THREAD * max(self.threads, 1) - len(running), 0)):

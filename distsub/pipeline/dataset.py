@@ -49,10 +49,7 @@ def as_dataset(snapshot: Snapshot) -> xarray.Dataset:
         if method.neighbours:
             lists = snapshot.group(method.neighbours)
             indices: Array = lists["indices"]
-            variables[f"{prefix}_neighbours"] = (
-                ("model", "rank"),
-                np.where(indices < len(indices), indices, -1),
-            )
+            variables[f"{prefix}_neighbours"] = (("model", "rank"), np.where(indices < len(indices), indices, -1))
             variables[f"{prefix}_distances"] = ("model", "rank"), lists["distances"]
     failed = {entry.id for entry in snapshot.failures}
     coordinates = {

@@ -51,16 +51,9 @@ def write_distances(gallery: Gallery, out: Location, options: DistanceOptions, c
     about = {"method": expert.name, "rule": expert.rule, "version": gallery.manifest.version}
     rows = targets if queries is None else queries
     job = fingerprint(
-        expert.stored.features.identity,
-        expert.stored.features.places,
-        expert.rule,
-        rows.tolist(),
-        targets.tolist(),
+        expert.stored.features.identity, expert.stored.features.places, expert.rule, rows.tolist(), targets.tolist()
     )
-    names = {
-        "query": (("query",), gallery.snapshot.ids[rows]),
-        "target": (("target",), gallery.snapshot.ids[targets]),
-    }
+    names = {"query": (("query",), gallery.snapshot.ids[rows]), "target": (("target",), gallery.snapshot.ids[targets])}
     if suffix == ".matrix":
         cluster.stage("match", _write_psb, gallery, expert, labels, local_path(out), options, job, cluster)
     elif options.top_k is None:
@@ -77,10 +70,7 @@ def write_distances(gallery: Gallery, out: Location, options: DistanceOptions, c
         if suffix == ".csv":
             write_text(out, matches_csv(_answers(lists, names["query"][1], names["target"][1])))
         else:
-            found = {
-                "neighbours": np.where(lists.indices == NOBODY, -1, lists.indices),
-                "distances": lists.distances,
-            }
+            found = {"neighbours": np.where(lists.indices == NOBODY, -1, lists.indices), "distances": lists.distances}
             ZarrResult(Storage.at(out)).finish(
                 names | {key: (("query", "rank"), each) for key, each in found.items()}, about
             )
@@ -115,10 +105,7 @@ def _lists(
 def _answers(lists: Neighbours, queries: Array, targets: Array) -> Iterator[Json]:
     for query, indices, distances in zip(queries, lists.indices, lists.distances, strict=True):
         pairs = zip(indices.tolist(), distances.tolist(), strict=True)
-        yield {
-            "query": query,
-            "matches": [{"id": targets[at], "distance": each} for at, each in pairs if at != NOBODY],
-        }
+        yield {"query": query, "matches": [{"id": targets[at], "distance": each} for at, each in pairs if at != NOBODY]}
 
 
 def _write_psb(
@@ -142,7 +129,8 @@ def _write_psb(
         is_input = options.labels and Path(options.labels).exists() and beside.samefile(options.labels)
         if is_input or not path.exists():
             raise DistsubError(
-                f"{path.name} comes with a {beside.name} of its own rows, which would replace {beside}; choose another name"
+                f"{path.name} comes with a {beside.name} of its own rows, which would replace {beside}; "
+                "choose another name"
             )
     matrix = MatrixFile(path, len(order))
     matrix.fill(Tiling(expert.matcher, expert.models[labels.models[order]]), fingerprint(job, order.tolist()), cluster)

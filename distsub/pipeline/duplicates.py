@@ -58,7 +58,7 @@ class DuplicateOptions:
 
 
 class _Model(NamedTuple):
-    index: str
+    url: str
     source: Source
     entry: Entry
     measures: Array
@@ -110,7 +110,7 @@ class _Group:
 
 def _confirm(kind: Kind, options: DuplicateOptions, candidates: list[_Model]) -> tuple[list[list[Json]], list[Json]]:
     """Groups in which every two members are within the tolerance; and the models that could not be checked."""
-    models, unchecked = {}, []
+    models, unchecked = dict[object, _Model](), list[Json]()
     for model in candidates:
         try:
             original(model.source, kind, model.entry)
@@ -157,7 +157,7 @@ def _confirm(kind: Kind, options: DuplicateOptions, candidates: list[_Model]) ->
             placed[content(model.entry)] = found[-1], found[-1].marks[0] | {"relation": "identical"}
     described = [
         [
-            {"id": m.entry.id, "index": m.index, "sha256": m.entry.sha256, **its}
+            {"id": m.entry.id, "index": m.url, "sha256": m.entry.sha256, **its}
             for m, its in zip(each.models, each.marks, strict=True)
         ]
         for each in found
@@ -181,20 +181,22 @@ def find_duplicates(galleries: Sequence[Gallery], options: DuplicateOptions, clu
                 f"duplicates are confirmed on the files themselves, but {gallery.source.url} is missing or empty"
             )
         gallery.require_on(cluster)
-    found, unchecked = [], []
+    found, unchecked = list[list[Json]](), list[Json]()
     if all(map(len, galleries)):
         measures = _measures(galleries)
         entries = [(each.url, each.source, entry) for each in galleries for entry in each.snapshot.models]
         sets = cluster.stage("candidates", _candidate_sets, galleries, measures, options, cluster)
-        jobs = [[_Model(*entries[at], measures[at]) for at in members] for members in sets]
+        jobs = [[_Model._make((*entries[at], measures[at])) for at in members] for members in sets]
         allowance = Allowance(seconds=Allowance.seconds * max(map(len, jobs), default=1))
         work = partial(run_each, partial(_confirm, galleries[0].kind, options), allowance=allowance)
         batches = [jobs[span] for span in spans(len(jobs), 8)]
         outcomes = cluster.stage("confirm", cluster.gather, work, batches, 0.02 * sum(map(len, jobs)))
         for job, outcome in zip(jobs, (each for batch in outcomes for each in batch), strict=True):
-            is_fault = isinstance(outcome, BadFileError)
-            found += [] if is_fault else outcome[0]
-            unchecked += [{"id": model.entry.id, "reason": str(outcome)} for model in job] if is_fault else outcome[1]
+            if isinstance(outcome, BadFileError):
+                unchecked += [{"id": model.entry.id, "reason": str(outcome)} for model in job]
+            else:
+                found += outcome[0]
+                unchecked += outcome[1]
     found = [members for members in found if len({member["index"] for member in members}) == len(galleries)]
     found.sort(key=lambda members: members[0]["id"])
     details = [

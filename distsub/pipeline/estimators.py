@@ -3,9 +3,10 @@
 from collections.abc import Callable, Sequence
 from typing import Any, Self
 
-import dask
 import dask.array
 import numpy as np
+from dask.base import compute
+from dask.delayed import delayed
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
@@ -26,16 +27,16 @@ class _OnDask:
     """Runs a stream's work on whichever scheduler Dask is set to use."""
 
     def _tasks(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
-        shared = dask.delayed(function, traverse=False)
+        shared = delayed(function, traverse=False)
         return [shared(item) for item in items]
 
     def gather(self, function: Callable[[Any], Any], items: Sequence[Any], seconds: float) -> list[Any]:
-        return list(dask.compute(*self._tasks(function, items)))
+        return list(compute(*self._tasks(function, items)))
 
     def total(self, function: Callable[[Any], Any], items: Sequence[Any], seconds: float) -> Any:
         level = self._tasks(function, items)
         while len(level) > 1:
-            level = list(map(dask.delayed(add), level[::2], level[1::2])) + level[len(level) // 2 * 2 :]
+            level = list(map(delayed(add), level[::2], level[1::2])) + level[len(level) // 2 * 2 :]
         return level[0].compute()
 
 
@@ -75,11 +76,7 @@ class _Streamed(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
 class _Linear(_Streamed):
     def _keep(self, subspace: Subspace) -> None:
-        self.mean_, self.projection_, self.components_ = (
-            subspace.mean,
-            subspace.projection,
-            subspace.components,
-        )
+        self.mean_, self.projection_, self.components_ = (subspace.mean, subspace.projection, subspace.components)
 
     def _transform(self, rows: Array) -> Array:
         return Subspace(self.mean_, self.projection_, self.components_).transform(rows)
@@ -94,12 +91,7 @@ class PCA(_Linear):
     def __init__(
         self, n_components: int = 100, centred: bool = False, tol: float = 1e-4, random_state: int = 0
     ) -> None:
-        self.n_components, self.centred, self.tol, self.random_state = (
-            n_components,
-            centred,
-            tol,
-            random_state,
-        )
+        self.n_components, self.centred, self.tol, self.random_state = (n_components, centred, tol, random_state)
 
     def _fit(self, rows: Stream) -> None:
         subspace, self.explained_variance_ = fit_pca(rows, self.n_components, self.centred, self.random_state, self.tol)

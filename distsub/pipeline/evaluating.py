@@ -111,12 +111,7 @@ class Evaluation:
             return dict(zip(retrieval.SCORES, (100 * scores).round(4).tolist(), strict=True))
 
         results = [
-            {
-                "method": each.method,
-                "rule": each.rule,
-                "reranked": each.reranked,
-                "queries": len(self.queries.models),
-            }
+            {"method": each.method, "rule": each.rule, "reranked": each.reranked, "queries": len(self.queries.models)}
             | percent(each.judged.scores.mean(0))
             | {"class_mean": percent(np.mean([each.judged.scores[rows].mean(0) for rows in members], axis=0))}
             for each in self.outcomes
@@ -198,7 +193,8 @@ def evaluate_retrieval(gallery: Gallery, options: EvaluateOptions, cluster: Clus
     )
     if not usable.any():
         raise DistsubError(
-            f"no usable query: {'no query has a target of its class' if options.queries else 'no class has three members'}"
+            "no usable query: "
+            f"{'no query has a target of its class' if options.queries else 'no class has three members'}"
         )
     apart = np.isin(queries.models, targets.models, invert=True)
     everyone = Labels(

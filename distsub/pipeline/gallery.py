@@ -55,6 +55,10 @@ class Gallery:
         return ids
 
     @cached_property
+    def ids_with_failures(self) -> list[str]:
+        return sorted({*self.ids, *(entry.id for entry in self.snapshot.failures)})
+
+    @cached_property
     def kind(self) -> Kind:
         return kind_named(self.manifest.recipe.kind).configured(self.manifest.description.settings)
 
@@ -76,10 +80,7 @@ class Gallery:
             method = method_named(self.kind.name, name, stored.fitted.settings)
             if rule not in (None, *method.rules):
                 raise DistsubError(f"method {name} has no rule {rule!r}; it has {', '.join(method.rules)}")
-            projection, chosen = (
-                Projection(method, self.snapshot.group(stored.fitted.basis)),
-                rule or method.rules[0],
-            )
+            projection, chosen = (Projection(method, self.snapshot.group(stored.fitted.basis)), rule or method.rules[0])
             models = Operand(Rows.of(self.snapshot.storage, stored.features), np.arange(len(self)))
             self._experts[name, rule] = Expert(
                 name, chosen, projection, method.matcher(projection.basis, chosen), models, stored

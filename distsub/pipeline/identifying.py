@@ -14,51 +14,47 @@ from distsub.settings import Json
 
 #: The share of false claims that `verify` accepts, and of strangers to whom `query` gives a name.
 FALSE_ACCEPTANCE, FALSE_IDENTIFICATION = 0.001, 0.01
+_TOO_FEW = "a threshold needs three people, each in a folder of their own, or a --basis fitted on more"
 
 
 class Register:
     """Everyone in a gallery, enrolled with all their samples."""
 
     def __init__(self, gallery: Gallery, expert: Expert) -> None:
-        method, self.basis = expert.projection.method, expert.projection.basis
+        method, basis = expert.projection.method, expert.projection.basis
         assert isinstance(method, Recognition)
+        self.method, self.step, self.impostors = method, method.stored_step(basis), basis["impostors"]
         self.url, self.labels = gallery.url, gallery.labels(None)
         self.names: list[str] = np.unique(self.labels.classes).tolist()
-        self._enrol = lambda rows: method.templates(
-            method.stored_step(self.basis), expert.models[self.labels.models[rows]].read(),
-            self.labels.numbers()[rows], stored_sides(gallery)[self.labels.models[rows]],
-        )  # fmt: skip
-        self._everyone: Templates | None = None
+        self.people, self.sides = self.labels.numbers(), stored_sides(gallery)[self.labels.models]
+        self.models = expert.models[self.labels.models]
+
+    def _enrolled(self, which: Array) -> Templates:
+        return self.method.templates(self.step, self.models[which].read(), self.people[which], self.sides[which])
 
     @cached_property
-    def _impostors(self) -> Array:
-        return self.basis["impostors"]
+    def _everyone(self) -> Templates:
+        return self._enrolled(np.arange(len(self.people)))
+
+    def _threshold(self, rate: float) -> float:
+        return threshold_for(self.impostors, rate, self.method.metric == "cosine")
 
     def identify(self, features: Array, own: int = -1) -> Json:
         """The person, or None if nobody is near enough. A sample of the gallery is not matched with itself."""
         others = self.labels.models != own
-        if not len(self._impostors) or not others.any():
-            return {"person": None, "undecided": "a threshold needs three people, each in a folder of their own"}
-        if own < 0:
-            self._everyone = templates = self._everyone or self._enrol(others)
-        else:
-            templates = self._enrol(others)
+        if not len(self.impostors) or not others.any():
+            return {"person": None, "undecided": _TOO_FEW}
+        templates = self._everyone if others.all() else self._enrolled(others)
         distances = templates.distances(features[None])[0]
-        threshold = threshold_for(self._impostors, min(FALSE_ACCEPTANCE, FALSE_IDENTIFICATION / len(distances)))
-        nearest = self.names[np.unique(templates.owners)[distances.argmin()]]
-        return {
-            "person": nearest if distances.min() < threshold else None,
-            "distance": float(distances.min()),
-            "threshold": threshold,
-        }
+        threshold = self._threshold(min(FALSE_ACCEPTANCE, FALSE_IDENTIFICATION / len(distances)))
+        nearest, distance = self.names[np.unique(templates.owners)[distances.argmin()]], float(distances.min())
+        return {"person": nearest if distance < threshold else None, "distance": distance, "threshold": threshold}
 
     def verify(self, person: str, features: Array) -> Json:
         if person not in self.names:
             raise DistsubError(f"{self.url} has nobody named {person!r}")
-        if not len(self._impostors):
-            raise DistsubError(
-                f"{self.url} was fitted on fewer than three people, too few to set a threshold; use --basis"
-            )
-        distance = float(self._enrol(self.labels.classes == person).distances(features[None])[0, 0])
-        threshold = threshold_for(self._impostors, FALSE_ACCEPTANCE)
+        if not len(self.impostors):
+            raise DistsubError(f"{self.url}: {_TOO_FEW}")
+        distance = float(self._enrolled(self.labels.classes == person).distances(features[None])[0, 0])
+        threshold = self._threshold(FALSE_ACCEPTANCE)
         return {"person": person, "accepted": distance < threshold, "distance": distance, "threshold": threshold}

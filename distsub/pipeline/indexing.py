@@ -16,14 +16,7 @@ from distsub.methods.base import Method
 from distsub.pipeline import nearest
 from distsub.pipeline.changes import Changes, check_loss, compare, content, counts
 from distsub.pipeline.cluster import Cluster
-from distsub.pipeline.describing import (
-    TEMPLATE_FILES,
-    Describer,
-    describe,
-    fields_identity,
-    fit_template,
-    recognise,
-)
+from distsub.pipeline.describing import TEMPLATE_FILES, Describer, describe, fields_identity, fit_template, recognise
 from distsub.pipeline.fitting import Fitter, outgrown
 from distsub.pipeline.layers import LayerDraft
 from distsub.pipeline.projecting import Projection, project
@@ -178,7 +171,8 @@ class _Run:
         if changes.failures and not changes.models and not (self.before and self.options.confirm_removals):
             first = min(changes.failures.values())
             raise DistsubError(
-                f"none of the {len(changes.failures):,} files in {self.source.url} can be read; {first.id} {first.reason}"
+                f"none of the {len(changes.failures):,} files in {self.source.url} can be read; {first.id} "
+                f"{first.reason}"
             )
         self._check_loss(set(changes.models), changes)
         return changes

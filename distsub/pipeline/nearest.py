@@ -67,10 +67,7 @@ def updated(
     kept, renamed = now[:-1][survives], now[np.minimum(old.indices[survives], len(before))]
     intact = (renamed != gone).all(1)
     lists = Neighbours.empty(len(entries), old.indices.shape[1])
-    lists.indices[kept[intact]], lists.distances[kept[intact]] = (
-        renamed[intact],
-        old.distances[survives][intact],
-    )
+    lists.indices[kept[intact]], lists.distances[kept[intact]] = (renamed[intact], old.distances[survives][intact])
     new, bereft = np.setdiff1d(np.arange(len(entries)), kept), kept[~intact]
     if 2 * len(bereft) > len(kept):  # symmetry makes a fresh start cheaper
         return nearest(matcher, models, old.indices.shape[1], cluster), len(entries)

@@ -34,7 +34,8 @@ class OutsideMatrix:
         listed = matrix_rows(listing, gallery.ids)
         if (size := path.stat().st_size) != 4 * len(listed) ** 2:
             raise DistsubError(
-                f"{path}: has {size:,} bytes, but the {len(listed):,} models of {listing.name} need {4 * len(listed) ** 2:,}"
+                f"{path}: has {size:,} bytes, but the {len(listed):,} models of {listing.name} need "
+                f"{4 * len(listed) ** 2:,}"
             )
         rows = np.full(len(gallery), -1)
         rows[listed[listed >= 0]] = np.flatnonzero(listed >= 0)

@@ -87,15 +87,10 @@ def _examples(gallery: Gallery, evaluation: Evaluation, cluster: Cluster) -> Ite
                 for at in found[query]
             ]
             rows.append(
-                (
-                    f"{label}: DCG {100 * dcg[query]:.1f}",
-                    [thumbnail(queries.models[query], "query", "query"), *hits],
-                )
+                (f"{label}: DCG {100 * dcg[query]:.1f}", [thumbnail(queries.models[query], "query", "query"), *hits])
             )
         yield Strips(
-            title,
-            rows,
-            f"By {outcome.method}, one a class. Green is the query's class; dashed red is another.",
+            title, rows, f"By {outcome.method}, one a class. Green is the query's class; dashed red is another."
         )
 
 
@@ -103,7 +98,7 @@ def basis_shapes(gallery: Gallery, name: str, count: int = 5) -> Iterator[Strips
     """Thesis figures 6.6 to 6.9, for a method whose basis vectors are volumes."""
     from distsub.shapes import pictures
 
-    if name not in gallery.manifest.methods or "components" not in list(basis := gallery.expert(name).projection.basis):
+    if name not in gallery.manifest.methods or "components" not in (basis := gallery.expert(name).projection.basis):
         return
     rows = []
     for number, component in enumerate(basis.read("components", slice(count)), 1):
@@ -134,13 +129,13 @@ def evaluation_page(gallery: Gallery, evaluation: Evaluation, cluster: Cluster) 
     curves = {
         each.method: (RECALLS.tolist(), each.judged.precisions.mean(0).tolist()) for each in evaluation.outcomes[:8]
     }
-    tier_note = f"By {first.method}. A row is queries and a column targets, by class. Black: nearest; red: first tier; blue: second."
+    tier_note = (
+        f"By {first.method}. A row is queries and a column targets, by class. Black: nearest; red: first tier; "
+        "blue: second."
+    )
     blocks: list[Block] = [
         Table(
-            "Scores",
-            ["method", "rule", *HEADINGS, "DCG over classes"],
-            scores,
-            "In per cent, averaged over queries.",
+            "Scores", ["method", "rule", *HEADINGS, "DCG over classes"], scores, "In per cent, averaged over queries."
         ),
         Chart("Precision and recall", "recall", "precision", curves),
         Picture("Tier image", _tier_image(first.judged.tiers), tier_note),
@@ -187,7 +182,10 @@ def query_page(gallery: Gallery, answers: Sequence[Json], files: int, cluster: C
 
 
 def duplicates_page(galleries: Sequence[Gallery], found: Json, cluster: Cluster) -> Page:
-    shown, pictures = [group["members"][:MOST_IN_ROW] for group in found["details"][:MOST_ROWS]], {}
+    shown, pictures = (
+        [group["members"][:MOST_IN_ROW] for group in found["details"][:MOST_ROWS]],
+        dict[tuple[str, str], Array](),
+    )
     for gallery in galleries:
         position = {name: at for at, name in enumerate(gallery.ids)}
         own = [member["id"] for members in shown for member in members if member["index"] == gallery.url]

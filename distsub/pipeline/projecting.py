@@ -49,12 +49,7 @@ class Projection:
 
 
 def project(
-    projection: Projection,
-    draft: LayerDraft,
-    models: Sequence[Entry],
-    fields: Rows,
-    purge: bool,
-    cluster: Cluster,
+    projection: Projection, draft: LayerDraft, models: Sequence[Entry], fields: Rows, purge: bool, cluster: Cluster
 ) -> Layer:
     """The layer of features for these models; only contents that the draft lacks are projected."""
     missing = {key: at for at, key in enumerate(map(content, models)) if key not in draft.places}

@@ -28,9 +28,7 @@ def load(source: Source, kind: Kind, name: str, hints: tuple[float, ...] = ()) -
         side = source.side_id(name, reference)
         stamps[side] = source.stamp(side)
         limits.check(
-            len(data) + sum(size for size, _ in stamps.values()),
-            limits.FILE_BYTES,
-            "bytes with its side files",
+            len(data) + sum(size for size, _ in stamps.values()), limits.FILE_BYTES, "bytes with its side files"
         )
         try:
             sides[reference] = source.read(side)

@@ -29,7 +29,9 @@ class _Stored:
     hands: str | None
 
     def distances(self, enrolled: Samples, probes: Samples) -> Array:
-        views = [(self._read(enrolled, at), self._read(probes, at)) for at in range(enrolled.models.shape[1])]
+        views: list[tuple[Array, ...]] = [
+            (self._read(enrolled, at), self._read(probes, at)) for at in range(enrolled.models.shape[1])
+        ]
         if self.hands == "data":  # these representations and subspaces are linear, so this is the mean hand's
             views = [tuple(np.mean(each, axis=0) for each in zip(*views, strict=True))]
         method, sides = self.method, enrolled.sides

@@ -50,7 +50,10 @@ def _steps(gallery: Gallery, title: str, named: list[tuple[str, str]]) -> Iterat
 
 def recognition_page(gallery: Gallery, recognised: Recognised) -> Page:
     totals, results, failures = recognised.to_json(), recognised.results, gallery.snapshot.failures
-    note = "In per cent, averaged over folds. FAR and FRR are at the equal-error threshold of the other half of the people."
+    note = (
+        "In per cent, averaged over folds. FAR and FRR are at the equal-error threshold of the other half of the "
+        "people."
+    )
     ranks = list(range(1, RANKS + 1))
     blocks: list[Block] = [
         Table(
@@ -80,7 +83,10 @@ def recognition_page(gallery: Gallery, recognised: Recognised) -> Page:
                 folded=True,
             )
         )
-    counts = f"{totals['classes']:,} people with {recognised.enrol} enrolled; {results[0]['queries']:,} probes in each of {results[0]['folds']} folds"
+    counts = (
+        f"{totals['classes']:,} people with {recognised.enrol} enrolled; {results[0]['queries']:,} probes in each "
+        f"of {results[0]['folds']} folds"
+    )
     return Page(
         "Recognition report", f"{counts}. {totals['failed_samples']:,} samples failed, and count as misses.", blocks
     )

@@ -42,7 +42,7 @@ def labelled_samples(
 ) -> tuple[Labels, list[Samples]]:
     """The first labels, and the samples of each with people numbered alike."""
     position = {name: at for at, name in enumerate(gallery.ids)}
-    ids = sorted({*position, *(entry.id for entry in gallery.snapshot.failures)})
+    ids = gallery.ids_with_failures
     models = np.array([position.get(name, FAILED) for name in ids])
     sides = np.append(stored_sides(gallery), UNKNOWN)[models]
     labelled = [gallery.labels(each, level, ids) for each in given]
@@ -75,6 +75,7 @@ def paired(samples: Samples, hands: str | None) -> Samples:
         chosen = Samples(samples.numbers[left], samples.people[left], np.zeros(len(left), int), models)
     if not len(chosen.people):
         raise DistsubError(
-            f"--hands {hands}: nobody has {'such a hand' if hands in ('left', 'right') else 'both hands'} in the gallery"
+            f"--hands {hands}: nobody has {'such a hand' if hands in ('left', 'right') else 'both hands'} in "
+            "the gallery"
         )
     return chosen

@@ -17,14 +17,7 @@ from distsub.errors import BadFileError, DistsubError, PassingError, Unavailable
 Result = TypeVar("Result")
 _IDLE_SECONDS, _START_SECONDS, _POLL_SECONDS = 60, 120, 0.05
 _ONE_THREAD = dict.fromkeys(
-    (
-        "OMP_NUM_THREADS",
-        "OPENBLAS_NUM_THREADS",
-        "MKL_NUM_THREADS",
-        "OPENCV_FOR_THREADS_NUM",
-        "IGL_NUM_THREADS",
-    ),
-    "1",
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OPENCV_FOR_THREADS_NUM", "IGL_NUM_THREADS"), "1"
 )
 # glibc would hand each file's arrays back to the system, and the next file would fault them in again.
 KEEP_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(128 << 20), "MALLOC_MMAP_THRESHOLD_": str(32 << 20)}

@@ -3,7 +3,7 @@
 import os
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -62,7 +62,7 @@ def _run(work: Path, synth: SynthOptions, methods: Sequence[str], cluster: Clust
     source, index = work / f"gallery-{synth.count}", work / f"index-{synth.count}"
     if index.exists():
         raise DistsubError(f"{index} exists, so indexing would not be timed from the start; use a new folder")
-    steps = {
+    steps: dict[str, Callable[[Cluster], Json]] = {
         "synth": partial(synthesise, source, synth),
         "index": partial(update_index, source, index, IndexOptions(methods=methods)),
         "top 10": lambda on: write_distances(
@@ -96,12 +96,7 @@ def scale(work: Location, sizes: Sequence[int], synth: SynthOptions, methods: Se
         Chart(f"Scores of {runs[0]['results'][0]['method']}", "models", "per cent", scores, log_x=True),
         Chart("Time", "models", "seconds", by_stage("seconds"), log_x=True),
         Chart(
-            "Peak memory of a worker",
-            "models",
-            "MB",
-            by_stage("worker_mb"),
-            "Of workers on this machine only.",
-            True,
+            "Peak memory of a worker", "models", "MB", by_stage("worker_mb"), "Of workers on this machine only.", True
         ),
         Chart("Peak memory of the client", "models", "MB", by_stage("client_mb"), log_x=True),
         Table("All figures", ["models", "stage", "client MB", "worker MB", "seconds", "index MB"], rows),

@@ -36,12 +36,7 @@ def variant(method: str, **settings: object) -> str:
 
 
 def sweep(
-    source: Location,
-    work: Location,
-    grid: Grid,
-    indexing: IndexOptions,
-    scoring: EvaluateOptions,
-    cluster: Cluster,
+    source: Location, work: Location, grid: Grid, indexing: IndexOptions, scoring: EvaluateOptions, cluster: Cluster
 ) -> Json:
     kind = kind_named(indexing.kind or "shape")
     settable = {
@@ -60,10 +55,7 @@ def sweep(
     for shared in _points({key: grid[key] for key in grid if key in kind.values}):
         index = f"{absolute(work)}/{'-'.join(['index', *(f'{key}{value}' for key, value in shared.items())])}"
         update_index(
-            source,
-            index,
-            replace(indexing, methods=list(variants), settings={**indexing.settings, **shared}),
-            cluster,
+            source, index, replace(indexing, methods=list(variants), settings={**indexing.settings, **shared}), cluster
         )
         for result in score(Gallery(index), replace(scoring, methods=list(variants)), cluster)["results"]:
             results.append(result | {"settings": shared | variants.get(result["method"], {}), "index": index})

@@ -66,10 +66,7 @@ def _deviation(first: Solid, second: Solid, turn: Array, shift: Array, enough: f
     """The Hausdorff distance, or some value over `enough` as soon as it is sure to be."""
     worst = 0.0
     for points_of in (lambda solid: solid.probes, Solid.everywhere):
-        for solid, points in (
-            (first, points_of(second) @ turn.T + shift),
-            (second, (points_of(first) - shift) @ turn),
-        ):
+        for solid, points in ((first, points_of(second) @ turn.T + shift), (second, (points_of(first) - shift) @ turn)):
             if (worst := max(worst, float(solid.nearest(points)[0].max()))) > enough:
                 return worst
     return worst

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from distsub.arrays import Array
+from distsub.arrays import Array, Number
 from distsub.jit import inline, kernel
 from distsub.shapes.depth import depth_images
 from distsub.shapes.pooling import pooling
@@ -31,14 +31,14 @@ SHAPE = (len(_VIEWS), BINS, CELLS, CELLS)
 
 
 @inline
-def _turns(x: float, y: float) -> float:
+def _turns(x: Number, y: Number) -> Number:
     """The angle of (x, y) in turns, from 0 to 1, to 0.001: atan2 without a call or a branch."""
     one = np.float32(1)
     ratio = min(abs(x), abs(y)) / max(abs(x), abs(y), np.float32(1e-30))
     angle = ratio * (np.float32(0.125) + np.float32(0.0434) * (one - ratio))
     angle = np.float32(0.25) - angle if abs(y) > abs(x) else angle
     angle = np.float32(0.5) - angle if x < 0 else angle
-    return one - angle if y < 0 else angle  # type: ignore[return-value]
+    return one - angle if y < 0 else angle
 
 
 @kernel

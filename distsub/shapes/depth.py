@@ -19,14 +19,7 @@ def _draw(points: Array, faces: Array, images: Array) -> None:
     zero, one = np.float32(0), np.float32(1)
     for face in range(len(faces)):
         a, b, c = np.uint64(faces[face, 0]), np.uint64(faces[face, 1]), np.uint64(faces[face, 2])
-        x0, x1, x2, y0, y1, y2 = (
-            points[a, 0],
-            points[b, 0],
-            points[c, 0],
-            points[a, 1],
-            points[b, 1],
-            points[c, 1],
-        )
+        x0, x1, x2, y0, y1, y2 = (points[a, 0], points[b, 0], points[c, 0], points[a, 1], points[b, 1], points[c, 1])
         top, bottom = np.ceil(max(min(x0, x1, x2), zero)), min(max(x0, x1, x2), last)
         left, right = np.ceil(max(min(y0, y1, y2), zero)), min(max(y0, y1, y2), last)
         area = (x1 - x0) * (y2 - y0) - (x2 - x0) * (y1 - y0)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from distsub import limits
-from distsub.arrays import Array
+from distsub.arrays import Array, for_kernel
 from distsub.errors import BadFileError
 
 
@@ -23,10 +23,7 @@ class Mesh:
         limits.check(len(faces), limits.FACES, "faces")
         limits.check(len(vertices), limits.VERTICES, "vertices")
         check_indices(faces, len(vertices))
-        return cls(
-            np.require(vertices, np.float64, "CAW").reshape(-1, 3),
-            np.require(faces, np.int32, "CAW").reshape(-1, 3),
-        )
+        return cls(for_kernel(vertices, np.float64).reshape(-1, 3), for_kernel(faces, np.int32).reshape(-1, 3))
 
     @classmethod
     def joined(cls, meshes: Iterable["Mesh"]) -> "Mesh":

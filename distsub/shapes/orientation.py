@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from distsub.arrays import Array, aligned_zeros, unit
+from distsub.arrays import Array, Number, aligned_zeros, unit
 from distsub.jit import inline, kernel
 from distsub.poses import pose_volume
 from distsub.shapes.pooling import pooling
@@ -18,11 +18,11 @@ SHAPE = (len(_AXES), CELLS, CELLS, CELLS)
 
 
 @inline
-def _cell(coordinate: float) -> tuple[int, float]:
+def _cell(coordinate: Number) -> tuple[int, Number]:
     """The grid node below a coordinate, and the share of the next one. Outliers fall on the border."""
-    position = min(max(coordinate * np.float32(GRID / 2 / BOX) + np.float32(GRID / 2 - 0.5), 0), GRID - 1)
+    position: Number = min(max(coordinate * np.float32(GRID / 2 / BOX) + np.float32(GRID / 2 - 0.5), 0), GRID - 1)
     node = min(int(position), GRID - 2)
-    return node, np.float32(position - node)  # type: ignore[return-value]
+    return node, np.float32(position - node)
 
 
 @kernel
@@ -56,7 +56,8 @@ def orientation_field(surface: Surface, frame: Array) -> Array:
     for done in range(3):
         grid = _POOLING @ grid.reshape(CELLS**done, GRID, -1)
     cells = grid.reshape(CELLS, CELLS, CELLS, _CHANNELS)[..., : len(_AXES)]
-    return np.sqrt(np.moveaxis(cells, -1, 0) / cells.sum())
+    roots: Array = np.sqrt(np.moveaxis(cells, -1, 0) / cells.sum())
+    return roots
 
 
 def pose_orientation(field: Array, matrix: Array) -> Array:

@@ -131,14 +131,5 @@ def normalise(mesh: Mesh) -> Surface:
     points *= np.array([1 / relative] * 3 + [1], np.float32)
     radius = spread * relative
     return Surface(
-        vertices,
-        faces,
-        normals[:count],
-        weights,
-        points,
-        first_points,
-        covariance / radius**2,
-        centre,
-        radius,
-        area,
+        vertices, faces, normals[:count], weights, points, first_points, covariance / radius**2, centre, radius, area
     )

@@ -71,13 +71,7 @@ def _chair(gene: Genes) -> Iterator[Mesh]:
 
 
 def _aeroplane(gene: Genes) -> Iterator[Mesh]:
-    length, girth, span, sweep, chord = (
-        gene(1, 1.6),
-        gene(0.08, 0.22),
-        gene(0.7, 1.7),
-        gene(0, 0.8),
-        gene(0.15, 0.4),
-    )
+    length, girth, span, sweep, chord = (gene(1, 1.6), gene(0.08, 0.22), gene(0.7, 1.7), gene(0, 0.8), gene(0.15, 0.4))
     tail, engines = gene(0.25, 0.5), gene(-0.4, 0.6)
     yield blob((0, 0, 0), (length, girth, girth))
     yield limb((-0.8 * length, 0, 0), (-length, 0, tail), 0.02, 0.6, 8)
@@ -118,12 +112,7 @@ def _lamp(gene: Genes) -> Iterator[Mesh]:
 
 
 def _wheel(gene: Genes) -> Iterator[Mesh]:
-    angles, thick, wide, hub = (
-        np.linspace(0, 2 * np.pi, 9),
-        gene(0.05, 0.25),
-        gene(0.06, 0.35),
-        gene(0.1, 0.3),
-    )
+    angles, thick, wide, hub = (np.linspace(0, 2 * np.pi, 9), gene(0.05, 0.25), gene(0.06, 0.35), gene(0.1, 0.3))
     yield lathe(1 + thick * np.cos(angles), wide * np.sin(angles), 32)
     yield limb((0, 0, -gene(0.1, 0.9)), (0, 0, 0.15), hub)
     spokes, reach, radius = max(2, round(gene(3, 9))), max(gene(0.6, 1.5), 1), gene(0.03, 0.1)
@@ -145,16 +134,7 @@ def _car(gene: Genes) -> Iterator[Mesh]:
         yield from (limb((x, side * 0.7 * width, -body), (x, side * 1.1 * width, -body), tyre) for side in (1, -1))
 
 
-_ARCHETYPES: list[Callable[[Genes], Iterator[Mesh]]] = [
-    _chair,
-    _aeroplane,
-    _vase,
-    _animal,
-    _table,
-    _lamp,
-    _wheel,
-    _car,
-]
+_ARCHETYPES: list[Callable[[Genes], Iterator[Mesh]]] = [_chair, _aeroplane, _vase, _animal, _table, _lamp, _wheel, _car]
 
 
 def _random_pose(mesh: Mesh, rng: np.random.Generator) -> Mesh:

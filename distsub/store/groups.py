@@ -75,11 +75,7 @@ class Group(Mapping[str, Array]):
 
     @classmethod
     def write(
-        cls,
-        storage: Storage,
-        label: str,
-        arrays: Mapping[str, Array],
-        dimensions: Mapping[str, Any] | None = None,
+        cls, storage: Storage, label: str, arrays: Mapping[str, Array], dimensions: Mapping[str, Any] | None = None
     ) -> "Group":
         """Nothing refers to the group until its writer has returned, so a torn one is only an orphan."""
         group = cls(storage, new_name(label))
@@ -91,10 +87,7 @@ class Group(Mapping[str, Array]):
                     zarr.storage.StorePath(store, f"{DATA}/{group.name}/{key}"),
                     data=values,
                     chunks=tuple(max(size, 1) for size in (rows, *values.shape[1:])),
-                    compressors=[
-                        *([] if values.dtype == np.float32 else [ZstdCodec(level=1)]),
-                        Crc32cCodec(),
-                    ],
+                    compressors=[*([] if values.dtype == np.float32 else [ZstdCodec(level=1)]), Crc32cCodec()],
                     chunk_key_encoding={"name": "default", "separator": "."},
                     dimension_names=(dimensions or {}).get(key),
                     config={"write_empty_chunks": True},
@@ -134,8 +127,11 @@ class Group(Mapping[str, Array]):
     def __getitem__(self, key: str) -> Array:
         return self.read(key)
 
+    def __contains__(self, key: object) -> bool:
+        return key in list(iter(self))
+
     def __iter__(self) -> Iterator[str]:
-        return iter(self._metadata(self.name)["attributes"]["arrays"])
+        yield from self._metadata(self.name)["attributes"]["arrays"]
 
     def __len__(self) -> int:
-        return sum(1 for _ in self)
+        return len(list(iter(self)))

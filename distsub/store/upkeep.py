@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from functools import partial
-from itertools import pairwise
+from itertools import chain, pairwise
 
 from distsub.arrays import spans
 from distsub.errors import DamagedIndexError, DistsubError
@@ -44,7 +44,7 @@ def info(index: Location, at: int | None = None, verify: bool = False) -> Json:
     snapshot = Snapshot.open(index, at)
     manifest = snapshot.manifest
     with ThreadPoolExecutor(8) as pool:
-        if verify and (faults := sum(pool.map(_faults, map(snapshot.group, manifest.groups())), [])):
+        if verify and (faults := list(chain(*pool.map(_faults, map(snapshot.group, manifest.groups()))))):
             raise DamagedIndexError("\n".join(faults))
         versions = list(pool.map(partial(_version_line, snapshot.storage), version_numbers(snapshot.storage)))
     methods = {
@@ -75,13 +75,7 @@ def restore(index: Location, version: int) -> Json:
     storage = Snapshot.open(index, version).storage
     with leases.writing(storage):
         latest, wanted = version_numbers(storage)[-1], read_manifest(storage, version)
-        counts = wanted.summary | {
-            "added": 0,
-            "changed": 0,
-            "removed": 0,
-            "described": 0,
-            "restored": version,
-        }
+        counts = wanted.summary | {"added": 0, "changed": 0, "removed": 0, "described": 0, "restored": version}
         return summary(commit(storage, replace(wanted, summary=counts), latest))
 
 

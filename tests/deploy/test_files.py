@@ -23,7 +23,8 @@ def test_compose_publishes_only_prefect_on_loopback_and_demands_a_password():
 def test_the_slurm_configuration_makes_a_job_with_tls(tmp_path):
     script = (
         "from dask_jobqueue import SLURMCluster as C;"
-        "print(C(security=True, scheduler_options={'host': '127.0.0.1', 'dashboard_address': '127.0.0.1:0'}).job_script())"
+        "print(C(security=True, "
+        "scheduler_options={'host': '127.0.0.1', 'dashboard_address': '127.0.0.1:0'}).job_script())"
     )
     environment = {"DASK_CONFIG": str(ROOT / "deploy/slurm.yaml"), "PATH": os.environ["PATH"]}
     job = subprocess.check_output([sys.executable, "-c", script], env=environment, cwd=tmp_path, text=True)

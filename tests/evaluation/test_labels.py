@@ -29,7 +29,8 @@ def read(tmp_path, content, name="labels.csv", ids=IDS):
         "Labels of the parts, 2nd draft\n\n" + CLEAN.replace("\n", "\n,\n") + "# checked\n",
         "Labels\n" + CLEAN.removeprefix("id,class\n"),
         "sep=;\nid;class;\na/m1.off;chair;\na/2.off;chair;\nb/Stühl, alt.stl;side table;\n",
-        "\tclass\tnote\tid\n0\tchair\tx, y\ta\\m1.off\n1\tChair \t\t./a/2.off\n2\tside table\t\tB/STU\u0308HL, ALT.STL\n",
+        "\tclass\tnote\tid\n0\tchair\tx, y\ta\\m1.off\n1\tChair \t\t./a/2.off\n2\tside "
+        "table\t\tB/STU\u0308HL, ALT.STL\n",
         "chair|m1\nchair|2.off\nside table|b/Stühl, alt\n",
         'm1 chair\n2 chair\n"Stühl, alt" "side table"\n',
         CLEAN + CLEAN,

@@ -4,7 +4,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
-from distsub.evaluation.retrieval import scores_of
 from distsub.matching.fusion import RULES, fuse, select_experts
 from distsub.matching.neighbours import Neighbours, sort_keys, split_keys
 from distsub.matching.rerank import Graph
@@ -39,11 +38,9 @@ def test_reranking_follows_a_long_class_for_members_and_strangers():
     lists.offer(distances[1:], members, members)
     graph = Graph.of(lists)
 
-    def first_tier(scores):
-        return scores_of(np.flatnonzero(np.argsort(scores) < 60), 121)[1]
-
-    assert first_tier(graph.rerank(distances[0])) > first_tier(distances[0]) + 0.05
-    assert first_tier(graph.rerank(distances[30], 29)) > first_tier(distances[30]) + 0.1
+    for scores in (graph.rerank(distances[0]), graph.rerank(distances[2], 1)):
+        assert np.argsort(scores)[:9].max() < 60
+    assert np.argsort(distances[0])[:9].max() >= 60
 
 
 @pytest.mark.parametrize("rule", RULES)

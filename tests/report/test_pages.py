@@ -29,7 +29,10 @@ def pages(gallery, tmp_path_factory):
 @pytest.mark.parametrize("name", ["evaluate", "query", "duplicates"])
 def test_a_browser_shows_names_as_text_and_needs_nothing_else(pages, name, tmp_path):
     need(browser := shutil.which("chromium"), "Chromium")
-    quiet = "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync"
+    quiet = (
+        "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update "
+        "--disable-sync"
+    )
     flags = [
         "--headless",
         "--dump-dom",

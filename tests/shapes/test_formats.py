@@ -68,7 +68,7 @@ def binary_ply(order, coordinate=("double", "d"), lists=("uchar int", "B", "i"))
     return header.encode() + BRACKET_VERTICES.astype(order + coordinate[1]).tobytes() + b"".join(faces)
 
 
-def binary_stl(header=b"", count=len(TRIANGLES)):
+def binary_stl(header=b"", count=20):
     facets = (struct.pack("<12fH", 0, 0, 0, *BRACKET_VERTICES[face].ravel(), 0) for face in TRIANGLES)
     return header.ljust(80) + struct.pack("<I", count) + b"".join(facets)
 

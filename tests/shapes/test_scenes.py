@@ -53,9 +53,11 @@ def test_gltf_fans_rotations_sparse_values_and_gpu_instances():
 
 
 def nested_3mf(levels):
-    triangle = '<vertex x="0" y="0" z="0"/><vertex x="1" y="0" z="0"/><vertex x="0" y="1" z="0"/><triangle v1="0" v2="1" v3="2"/>'
+    triangle = '<vertex x="0" y="0" z="0"/><vertex x="1" y="0" z="0"/><vertex x="0" y="1" z="0"/>'
+    triangle += '<triangle v1="0" v2="1" v3="2"/>'
     objects = (f'<object id="{n + 1}">' + f'<component objectid="{n}"/>' * 10 + "</object>" for n in range(levels))
-    model = f'<model unit="inch"><object id="0">{triangle}</object>{"".join(objects)}<build><item objectid="{levels}"/></build></model>'
+    build = f'<build><item objectid="{levels}"/></build>'
+    model = f'<model unit="inch"><object id="0">{triangle}</object>{"".join(objects)}{build}</model>'
     out = io.BytesIO()
     with zipfile.ZipFile(out, "w") as package:
         package.writestr("_rels/.rels", '<r><Relationship Target="/3D/a.model" Type="x/3dmodel"/></r>')

@@ -51,18 +51,21 @@ _FUNCTIONS = {
 _SUBSPACES = [("pca", 100), ("ica", 40), ("ica", 100), ("nmf", 70), ("nmf", 100)]
 # Tables 6.4 to 6.6: NN and DCG for each subspace in turn, with each of these training poses.
 _BY_RULE = {
-    "min": ("6.4: the MIN rule", ("mbarr", "cbarr"), "61.2 61.6 61.7 61.5 57.8 59.8 58.4 59.2 62.1 61.2 62.6 61.4 61.0 61.1 60.3 60.7 62.0 61.5 61.7 61.0"),
-    "assignment": ("6.5: pose assignment", ("mbarr", "cbarr"), "63.2 63.4 63.5 63.4 66.2 65.0 66.4 64.8 66.5 65.5 66.5 65.6 66.3 64.9 66.9 64.7 66.8 65.0 66.9 65.0"),
+    "min": (
+        "6.4: the MIN rule",
+        ("mbarr", "cbarr"),
+        "61.2 61.6 61.7 61.5 57.8 59.8 58.4 59.2 62.1 61.2 62.6 61.4 61.0 61.1 60.3 60.7 62.0 61.5 61.7 61.0",
+    ),
+    "assignment": (
+        "6.5: pose assignment",
+        ("mbarr", "cbarr"),
+        "63.2 63.4 63.5 63.4 66.2 65.0 66.4 64.8 66.5 65.5 66.5 65.6 66.3 64.9 66.9 64.7 66.8 65.0 66.9 65.0",
+    ),
     "known": ("6.6: known poses", ("cbarr",), "70.0 68.3 69.6 68.6 72.4 68.9 70.3 68.9 71.4 69.2"),
-}  # fmt: skip
+}
 # Tables 6.7 and 6.8: NN and DCG.
 _ALONE = {"ica": (66.5, 65.5), "nmf": (66.8, 65.0), "pca": (63.2, 63.4)}
-_FUSED = {
-    "pca+ica": (67.0, 65.6),
-    "pca+nmf": (65.9, 64.9),
-    "ica+nmf": (67.3, 65.5),
-    "pca+ica+nmf": (66.7, 65.5),
-}
+_FUSED = {"pca+ica": (67.0, 65.6), "pca+nmf": (65.9, 64.9), "ica+nmf": (67.3, 65.5), "pca+ica+nmf": (66.7, 65.5)}
 _SCORES = ["NN", "FT", "ST", "DCG", "published NN", "published DCG"]
 DIMENSIONS, RESOLUTIONS, POSES = (20, 40, 70, 100), (16, 32, 64), ("none", "mbarr", "cbarr")
 
@@ -87,14 +90,7 @@ def _box_table(gallery: Gallery, labels: str, cluster: Cluster) -> Table:
         lost = shares[~np.isnan(shares)]
         spread = [float(each(lost)) if len(lost) else None for each in (np.max, np.mean, np.median)]
         rows.append(
-            (
-                box,
-                len(lost),
-                100 * len(lost) / len(shares),
-                float(lost.sum()) / len(shares),
-                *spread,
-                *published,
-            )
+            (box, len(lost), 100 * len(lost) / len(shares), float(lost.sum()) / len(shares), *spread, *published)
         )
     header = [
         "box",
@@ -138,10 +134,7 @@ def blocks(
     def name(subspace: str, dimension: int = 100, poses: str = "mbarr") -> str:
         return variant(subspace, dimension=dimension, poses=poses)
 
-    swept = [
-        *product(_ALONE, dimensions, POSES),
-        *((*each, poses) for each in _SUBSPACES for poses in POSES[1:]),
-    ]
+    swept = [*product(_ALONE, dimensions, POSES), *((*each, poses) for each in _SUBSPACES for poses in POSES[1:])]
     gallery = indexed(32, [name(*each) for each in swept])
     yield _box_table(gallery, train, cluster)
 
@@ -155,9 +148,7 @@ def blocks(
                 [outcome] = outcomes(voxels, train, [method], rule)
                 rows.append((function, resolution, poses, *_scores(outcome), *published[:, column].tolist()))
     yield Table(
-        "Table 6.3: direct comparison of voxel functions (training set)",
-        ["function", "R", "poses", *_SCORES],
-        rows,
+        "Table 6.3: direct comparison of voxel functions (training set)", ["function", "R", "poses", *_SCORES], rows
     )
 
     for subspace in ("pca", "ica", "nmf"):

@@ -1,6 +1,7 @@
 """Stanford PLY, text and binary of either byte order."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -39,7 +40,7 @@ def _parse_header(header: str) -> tuple[str, list[_Element]]:
                 case ["property", *types, name]:
                     *length, item = (np.dtype(_TYPES.get(word, word)) for word in types if word != "list")
                     prefix = length[0].itemsize if length else 0
-                    elements[-1].properties[name] = item.newbyteorder(order or "="), prefix
+                    elements[-1].properties[name] = item.newbyteorder(">" if order == ">" else "<"), prefix
         except (LookupError, OverflowError, TypeError, ValueError):
             raise BadFileError(f"has a header line that makes no sense: {line[:60]!r}") from None
     return order, elements
@@ -91,7 +92,7 @@ class _Body:
             if len(lines) == records:  # some writers add values that their header does not declare
                 self.lines = np.append(lines.starts, len(lines.values))
 
-    def take(self, element: _Element, names: list[str]) -> list[tuple[Array, Array]]:
+    def take(self, element: _Element, names: Sequence[str]) -> list[tuple[Array, Array]]:
         """Per named property: its items end to end, and how many each record has."""
         layout = np.array([(item.itemsize, prefix) for item, prefix in element.properties.values()], np.int64)
         layout = (layout if self.order else np.minimum(layout, 1)).reshape(-1, 2)

@@ -4,7 +4,7 @@ import mapbox_earcut
 import numpy as np
 
 from distsub import limits
-from distsub.arrays import Array, ragged_range
+from distsub.arrays import Array, for_kernel, ragged_range
 from distsub.jit import inline, kernel
 from distsub.shapes.mesh import Mesh, check_indices
 from distsub.vectors import cross, dot, minus, plus, row
@@ -57,7 +57,7 @@ def polygon_mesh(vertices: Array, corners: Array, sizes: Array) -> Mesh:
     limits.check(int(sizes.max()), limits.POLYGON_CORNERS, "corners in one polygon")
     limits.check(int(np.maximum(sizes - 2, 0).sum()), limits.FACES, "faces")
     check_indices(corners, len(vertices))
-    vertices = np.require(vertices, np.float64, "CAW")
+    vertices = for_kernel(vertices, np.float64)
     corners, sizes = corners.astype(np.int64), sizes.astype(np.int64)
     starts = np.cumsum(sizes) - sizes
     folded, normals = np.zeros(len(sizes), bool), np.empty((len(sizes), 3))

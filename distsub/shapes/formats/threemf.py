@@ -18,14 +18,7 @@ from distsub.errors import BadFileError
 from distsub.shapes.formats.scene import Contents, flatten
 from distsub.shapes.mesh import Mesh, affine
 
-_METRES = {
-    "micron": 1e-6,
-    "millimeter": 1e-3,
-    "centimeter": 1e-2,
-    "inch": 0.0254,
-    "foot": 0.3048,
-    "meter": 1.0,
-}
+_METRES = {"micron": 1e-6, "millimeter": 1e-3, "centimeter": 1e-2, "inch": 0.0254, "foot": 0.3048, "meter": 1.0}
 _PATH = "{http://schemas.microsoft.com/3dmanufacturing/production/2015/06}path"
 _BUILD = ""
 Key = tuple[str, str]

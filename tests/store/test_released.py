@@ -1,0 +1,48 @@
+"""Indexes that releases wrote, with their synthetic sources. Add an archive for each new format or revision."""
+
+import tarfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import distsub
+from distsub.kinds import KINDS
+from distsub.pipeline.describing import stacked
+
+ARCHIVES = sorted(Path(__file__).with_name("released").glob("*.tar.xz"))
+
+
+def unpacked(archive, folder):
+    with tarfile.open(archive) as files:
+        files.extractall(folder, filter="data")
+    return folder
+
+
+@pytest.mark.parametrize("archive", ARCHIVES, ids=lambda path: path.name)
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_released_index_opens_serves_and_updates(archive, kind, tmp_path):
+    folder = unpacked(archive, tmp_path) / kind
+    count, opened = distsub.info(folder / "index", verify=True)["models"], distsub.Index(folder / "index")
+    for method in opened.gallery.manifest.methods:
+        assert len(opened.query(ids=opened.ids[0], method=method)[0]["matches"]) == count - 1
+    result = distsub.index(folder / "source", folder / "index")
+    assert (result["models"], result["changed"], result["failed"]) == (count, 0, [])
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_todays_revisions_give_what_they_gave_at_release(kind, tmp_path):
+    """If this fails after a deliberate change, raise the revision and add an archive."""
+    folder = unpacked(ARCHIVES[-1], tmp_path) / kind
+    gallery = distsub.Index(folder / "index").gallery
+    fields, stored = (
+        stacked([gallery.describe(folder / "source" / name) for name in gallery.ids]),
+        gallery.snapshot.fields.read_all(gallery.kind.fields),
+    )
+    for name, values in stored.items():
+        found, wanted = (np.nan_to_num(each.astype(float)) for each in (fields[name], values))
+        assert np.linalg.norm(found - wanted) <= 0.02 * np.linalg.norm(wanted), name
+    for method in gallery.manifest.methods:
+        expert = gallery.expert(method)
+        gallery.check_current(expert)
+        np.testing.assert_allclose(expert.projection.projector(stored), expert.models.read(), rtol=1e-3, atol=1e-3)
