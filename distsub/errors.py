@@ -1,8 +1,16 @@
 """Every error that distsub raises on purpose. Each message is one line that a user can act on."""
 
+import re
+
+# The parts of a URL that may hold a key: user:password@ and a signed query.
+_SECRETS = re.compile(r"(?<=:/)(/?)[^\s/:@]+:[^\s@]+@|(https?:/[^\s?]+)\?\S+", re.IGNORECASE)
+
 
 class DistsubError(Exception):
     """A request that cannot be carried out, however often it is tried."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(_SECRETS.sub(r"\1\2", message))
 
 
 class PassingError(DistsubError):

@@ -60,7 +60,7 @@ class Kind(Settings):
         """One file's stored fields."""
         raise NotImplementedError
 
-    def template(self, described: Sequence[Arrays], previous: Arrays) -> Arrays:
+    def template(self, described: Sequence[Arrays]) -> Arrays:
         """A better template from files described with the previous one; from no files, the one to start with."""
         return {}
 

@@ -115,10 +115,8 @@ def schedule(
 ) -> Json:  # fmt: skip
     """One deployment for each index: scheduling an index again replaces its schedule."""
     storage, flow = Storage.at(index), verbs.index_flow
-    if options.get("confirm_removals"):
-        raise DistsubError(
-            "--confirm-removals is for one run; on a schedule it would let an unmounted source empty the index"
-        )
+    if options.get("confirm_removals") or options.get("drop_methods"):
+        raise DistsubError("--confirm-removals and --drop-method are for one run of index, not for a schedule")
     check_usable(storage)
     lender = Snapshot.open(options["basis"]) if options.get("basis") else None
     make_recipe(absolute(source), IndexOptions(**options), Snapshot.latest(storage), lender)  # fail now, not at night

@@ -98,4 +98,7 @@ SYNTHESIS = [
     option("--seed", "The same seed gives the same files.  [default: 0]", type=int, metavar="S"),
     option("--difficulty", "How much the members of a class differ.  [default: 1]", type=float, metavar="D"),
     option("--from source", "Write deformed variants of the meshes here.", metavar="SOURCE"),
+    option(
+        "--labels", "With --from: the meshes to vary, and their classes.  [default: their folders]", metavar="LABELS"
+    ),
 ]

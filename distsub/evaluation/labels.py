@@ -37,6 +37,10 @@ class Labels:
     absent: int = 0  #: labelled models that the gallery lacks
     sides: dict[int, str] = field(default_factory=dict)  #: for hands: left or right, where the file says
 
+    def joined(self, other: "Labels") -> "Labels":
+        new = np.isin(other.models, self.models, invert=True)
+        return Labels(np.append(self.models, other.models[new]), np.append(self.classes, other.classes[new]))
+
     def numbers(self) -> Array:
         numbers: Array = np.unique(self.classes, return_inverse=True)[1]
         return numbers
@@ -73,7 +77,7 @@ def _columns(rows: list[Row], finder: Finder, path: Path) -> tuple[int, int, int
         if ids and classes:
             # Of several headings that could name the model, take the one whose values do.
             values = [[row[c] for _, row in rows[at + 1 : at + 51] if c < len(row)] for c in ids]
-            found = [sum(finder.find(name, str(path)) is not None for name in names) for names in values]
+            found = list(map(finder.evidence, values))
             return (
                 at + 1,
                 ids[found.index(max(found))],
@@ -83,7 +87,7 @@ def _columns(rows: list[Row], finder: Finder, path: Path) -> tuple[int, int, int
     filled = sorted({c for _, cells in rows[len(rows) // 2 :][:50] for c, cell in enumerate(cells) if cell})
     if len(filled) != 2:
         raise DistsubError(f"{path}: needs a header with the columns id and class, or just those two columns")
-    found = [sum(c < len(row) and finder.find(row[c], str(path)) is not None for _, row in rows) for c in filled]
+    found = [finder.evidence(row[c] for _, row in rows if c < len(row)) for c in filled]
     id_column, class_column = filled if found[0] >= found[1] else filled[::-1]
     complete = (at for at, (_, row) in enumerate(rows) if len(row) > filled[1] and row[filled[0]] and row[filled[1]])
     return next(complete, 0), id_column, class_column, None

@@ -2,7 +2,8 @@
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from functools import cache
 
 from distsub.errors import DistsubError
@@ -45,6 +46,14 @@ class Finder:
         for position, each in enumerate(self.ids):
             table[_SPELLINGS[spelling][0](each)].append(position)
         return table
+
+    def evidence(self, names: Iterable[str]) -> float:
+        """How much a column of these names looks like ids: by the distinct models found, a bare number for half."""
+        found = {}
+        for name in names:
+            with suppress(DistsubError):
+                found[self.find(name, "")] = 0.5 if name.isdecimal() else 1.0
+        return sum(weight for position, weight in found.items() if position is not None)
 
     def find(self, name: str, where: str, by_stem: bool = False) -> int | None:
         name = name.removeprefix(f"{self.source}/") if self.source else name

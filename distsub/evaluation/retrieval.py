@@ -6,12 +6,11 @@ from functools import cache
 import numpy as np
 
 from distsub.arrays import Array
+from distsub.evaluation.contest import Entrants
 from distsub.matching.neighbours import NOBODY, sort_keys
 
 SCORES = ("nn", "ft", "st", "e", "dcg")
 RECALLS = np.linspace(0.05, 1, 20)
-#: A query needs this many relevant targets; smaller classes are distractors only.
-LEAST_RELEVANT = 2
 SHOWN = 6
 _E_DEPTH = 32
 
@@ -48,15 +47,6 @@ def precisions_of(ranks: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class Targets:
-    """By a target's position in the labels, which also breaks ties."""
-
-    classes: Array
-    origins: Array
-    tier_cells: Array  #: its column in the tier image
-
-
-@dataclass(frozen=True)
 class Judged:
     """The outcome for a block of queries."""
 
@@ -75,15 +65,15 @@ class Judged:
         self.tiers[:] += part.tiers
 
 
-def judge(distances: Array, columns: Array, targets: Targets, classes: Array, origins: Array, cells: Array) -> Judged:
+def judge(distances: Array, queries: Entrants, targets: Entrants, columns: Array) -> Judged:
     """Rank each row, whose columns hold the targets at these positions. A query's own origin is left out."""
-    side = int(targets.tier_cells.max()) + 1
+    side = int(targets.cells.max()) + 1
     judged = Judged.empty(len(distances), side)
     column_classes, column_origins = targets.classes[columns], targets.origins[columns]
     for query, row in enumerate(distances):
         keys = sort_keys(row, columns)
-        own = column_origins == origins[query]
-        relevant = np.sort(keys[(column_classes == classes[query]) & ~own])
+        own = column_origins == queries.origins[query]
+        relevant = np.sort(keys[(column_classes == queries.classes[query]) & ~own])
         keys[own] = np.iinfo(np.int64).max
         keys.sort()
         ranked = len(keys) - int(np.count_nonzero(own))
@@ -92,5 +82,5 @@ def judge(distances: Array, columns: Array, targets: Targets, classes: Array, or
         nearest = keys[: min(max(2 * len(ranks), SHOWN), ranked)].astype(np.int32)
         judged.nearest[query, : min(SHOWN, ranked)] = nearest[:SHOWN]
         for tier, part in enumerate((nearest[:1], nearest[1 : len(ranks)], nearest[len(ranks) : 2 * len(ranks)])):
-            judged.tiers[tier, cells[query]] += np.bincount(targets.tier_cells[part], minlength=side)
+            judged.tiers[tier, queries.cells[query]] += np.bincount(targets.cells[part], minlength=side)
     return judged

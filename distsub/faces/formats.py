@@ -34,7 +34,8 @@ def _text(data: bytes) -> Array:
     names = re.findall(rb"[a-z]\w*", re.sub(rb"[(\[].*?[)\]]|_mm?\b", b"", heading))
     body, width = lines[first:], int(lines.lengths[first])
     named = {b"x", b"y", b"z"} <= set(names) and len(names) <= width
-    columns = [width - len(names) + names.index(axis) for axis in (b"x", b"y", b"z")] if named else [0, 1, 2]
+    unnamed = int(width - len(names) == 1 and (np.diff(body.values[body.starts[:5]]) == 1).all())  # a row counter
+    columns = [unnamed + names.index(axis) for axis in (b"x", b"y", b"z")] if named else [0, 1, 2]
     body = body[body.tags <= NUMBERS]  # rows that start with nan are missing points
     body.require((body.tags == NUMBERS) & (body.lengths > max(columns)), "is cut short or is not a point")
     points: Array = body.values[body.starts[:, None] + np.array(columns, int)]

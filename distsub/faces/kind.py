@@ -58,7 +58,7 @@ class Faces(Kind):
         landmarks = unit * np.reshape(file.hints, (7, 3)) if file.hints else None
         return describe_scan(points, unit, template["average"], landmarks)
 
-    def template(self, described: Sequence[Arrays], previous: Arrays) -> Arrays:
+    def template(self, described: Sequence[Arrays]) -> Arrays:
         return {"average": average_face(described)}
 
     def picture(self, fields: Arrays, file: InputFile | None) -> Array:

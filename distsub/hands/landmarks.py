@@ -74,11 +74,12 @@ class Landmarks:
 
 
 def _valleys(outline: Array, tips: Array) -> Array:
-    """Between two tips, the point that is furthest from both."""
-    gaps = pairwise(tips)
-    return np.array(
-        [a + (np.abs(outline[a:b] - outline[a]) + np.abs(outline[a:b] - outline[b])).argmax() for a, b in gaps]
-    )
+    """Between two tips, the middle of the stretch that is furthest from both: a valley's floor may be flat."""
+    valleys = []
+    for a, b in pairwise(tips):
+        depth = np.abs(outline[a:b] - outline[a]) + np.abs(outline[a:b] - outline[b])
+        valleys.append(round(np.average(np.arange(a, b), weights=np.exp((depth - depth.max()) / (0.02 * depth.max())))))
+    return np.array(valleys)
 
 
 def _finger(outline: Array, tip: int, valleys: list[int]) -> tuple[list[int], complex, complex]:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from distsub.errors import BadFileError, DistsubError
+from distsub.errors import BadFileError, DistsubError, PassingError
 from distsub.packing import format_of
 from distsub.pipeline.reading import Candidate, failed
 from distsub.pipeline.sources import Listing, Source
@@ -68,6 +68,13 @@ def compare(
         else:
             changes.candidates.append(Candidate(now, hints.get(name, ())))
     return changes
+
+
+def check_links(before: Sequence[Entry], listing: Listing, source: str) -> None:
+    """A linked folder whose target has gone, as when its mount is down, was not listed; that is no removal."""
+    folders = tuple(f"{name}/" for name in listing.dangling)
+    if cut_off := next((entry.id for entry in before if entry.id.startswith(folders)), None):
+        raise PassingError(f"{source}/{cut_off} lies under a link that leads nowhere now; mend or delete the link")
 
 
 def check_loss(before: Sequence[Entry], ids: set[str], digests: set[str], most: float, source: str) -> None:

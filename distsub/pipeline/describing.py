@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from distsub.arrays import Arrays, spans
-from distsub.errors import BadFileError, PassingError
+from distsub.errors import BadFileError, UnavailableFileError
 from distsub.kinds import Kind
 from distsub.pipeline.changes import Changes, content
 from distsub.pipeline.cluster import Cluster
@@ -19,7 +19,6 @@ from distsub.store.groups import Group
 from distsub.store.receipts import Receipt
 from distsub.store.storage import Storage
 
-TEMPLATE_FILES = 64
 _SECONDS_A_BYTE = 3e-8
 
 
@@ -40,13 +39,8 @@ class Describer:
 
     def read(self, batch: Sequence[Candidate]) -> list[tuple[Entry, Arrays]]:
         outcomes = run_each(self.reader, batch, self.allowance)
-        folder = self.reader.source.storage.folder
-        if (
-            any(isinstance(each, BadFileError) for each in outcomes)
-            and folder
-            and not (folder.is_dir() and any(folder.iterdir()))
-        ):
-            raise PassingError(f"the source {folder} went away during the run; nothing was committed")
+        if any(isinstance(each, UnavailableFileError) for each in outcomes):
+            self.reader.source.check_present()
         return [
             (failed(candidate.entry, outcome), {}) if isinstance(outcome, BadFileError) else outcome
             for candidate, outcome in zip(batch, outcomes, strict=True)
@@ -77,19 +71,6 @@ class Describer:
         parts = [candidates[start:end] for start, end in zip([0, *ends], [*ends, None], strict=True)]
         even = [(part, -(-len(part) // -(-len(part) // kind.batch_size))) for part in parts if part]
         return [part[span] for part, size in even for span in spans(len(part), size)], float(costs.sum())
-
-
-def fit_template(describer: Describer, candidates: Sequence[Candidate], cluster: Cluster) -> Arrays:
-    """The kind's template from an even sample of the files."""
-    kind = describer.reader.kind
-    sample = [candidates[at] for at in np.unique(np.linspace(0, len(candidates) - 1, TEMPLATE_FILES).astype(int))]
-    template = kind.template([], {})
-    for _ in range(kind.template_rounds):
-        reading = describer.with_template(template)
-        batches = cluster.gather(reading.read, *reading.batches(sample, cluster))
-        described = [fields for batch in batches for entry, fields in batch if not entry.reason]
-        template = kind.template(described, template) if described else template
-    return template
 
 
 def recognise(describer: Describer, changes: Changes, known: Collection[Entry], cluster: Cluster) -> None:

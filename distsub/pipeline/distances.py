@@ -54,26 +54,24 @@ def write_distances(gallery: Gallery, out: Location, options: DistanceOptions, c
         expert.stored.features.identity, expert.stored.features.places, expert.rule, rows.tolist(), targets.tolist()
     )
     names = {"query": (("query",), gallery.snapshot.ids[rows]), "target": (("target",), gallery.snapshot.ids[targets])}
+    private = gallery.kind.biometric
+    result = ZarrResult(Storage.at(out), private)
     if suffix == ".matrix":
         cluster.stage("match", _write_psb, gallery, expert, labels, local_path(out), options, job, cluster)
     elif options.top_k is None:
-        result = ZarrResult(Storage.at(out))
         pairs = [expert.models[rows]] + ([] if queries is None else [expert.models[targets]])
         cluster.stage("match", result.fill, Tiling(expert.matcher, *pairs), job, cluster)
         result.finish(names, about)
-    else:
-        if suffix == ".csv":
-            local_path(out)
-        else:
-            ZarrResult(Storage.at(out)).begin(job)
+    elif suffix == ".csv":
+        path = local_path(out)
         lists = cluster.stage("match", _lists, gallery, expert, targets, queries, options.top_k, cluster)
-        if suffix == ".csv":
-            write_text(out, matches_csv(_answers(lists, names["query"][1], names["target"][1])))
-        else:
-            found = {"neighbours": np.where(lists.indices == NOBODY, -1, lists.indices), "distances": lists.distances}
-            ZarrResult(Storage.at(out)).finish(
-                names | {key: (("query", "rank"), each) for key, each in found.items()}, about
-            )
+        write_text(path, matches_csv(_answers(lists, names["query"][1], names["target"][1])), private)
+    else:
+        result.check()
+        lists = cluster.stage("match", _lists, gallery, expert, targets, queries, options.top_k, cluster)
+        found = {"neighbours": np.where(lists.indices == NOBODY, -1, lists.indices), "distances": lists.distances}
+        result.begin("lists")
+        result.finish(names | {key: (("query", "rank"), each) for key, each in found.items()}, about)
     return about | {
         "out": str(out),
         "queries": len(rows),
@@ -132,9 +130,9 @@ def _write_psb(
                 f"{path.name} comes with a {beside.name} of its own rows, which would replace {beside}; "
                 "choose another name"
             )
-    matrix = MatrixFile(path, len(order))
+    matrix = MatrixFile(path, len(order), gallery.kind.biometric)
     matrix.fill(Tiling(expert.matcher, expert.models[labels.models[order]]), fingerprint(job, order.tolist()), cluster)
     with writing(path):
         path.unlink(missing_ok=True)  # never an old matrix beside a new listing
-        write_text(beside, listing)
+        write_text(beside, listing, matrix.private)
         matrix.draft.replace(path)

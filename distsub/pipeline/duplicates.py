@@ -23,6 +23,7 @@ from distsub.pipeline.reading import original
 from distsub.pipeline.sandbox import Allowance, run_each
 from distsub.pipeline.sources import Source
 from distsub.pipeline.tiles import Operand, Tiling
+from distsub.pipeline.visibility import require_source
 from distsub.settings import Json
 from distsub.shapes.congruence import Solid, congruent
 from distsub.shapes.formats import read_mesh
@@ -62,6 +63,7 @@ class _Model(NamedTuple):
     source: Source
     entry: Entry
     measures: Array
+    near: frozenset[tuple[str, str]] = frozenset()  #: its candidates, by index and id
 
 
 def _screen(options: DuplicateOptions, measures: Array, distances: Array, rows: Array, columns: Array) -> None:
@@ -82,7 +84,7 @@ def _measures(galleries: Sequence[Gallery]) -> Array:
 
 def _candidate_sets(
     galleries: Sequence[Gallery], measures: Array, options: DuplicateOptions, cluster: Cluster
-) -> list[Array]:
+) -> tuple[list[Array], Neighbours]:
     expert, lists = galleries[0].expert(), Neighbours.empty(len(measures), _CANDIDATES)
     others = None
     for other in galleries[1:]:  # its features rest on another basis, so project its fields on ours
@@ -97,7 +99,7 @@ def _candidate_sets(
     )
     rows, ranks = np.nonzero(lists.indices != NOBODY)
     links = coo_array((np.ones(len(rows), bool), (rows, lists.indices[rows, ranks])), shape=(len(measures),) * 2)
-    return [members for members in groups(connected_components(links, directed=False)[1]) if len(members) > 1]
+    return [members for members in groups(connected_components(links, directed=False)[1]) if len(members) > 1], lists
 
 
 @dataclass
@@ -106,6 +108,15 @@ class _Group:
     marks: list[Json] = field(
         default_factory=lambda: [{"relation": "first", "scale": 1.0, "mirrored": False, "deviation": 0.0}]
     )
+
+
+def _worth_trying(found: list[_Group], model: _Model, options: DuplicateOptions) -> list[_Group]:
+    """Groups that hold one of its candidates, and a few more, since many copies can crowd a candidate out."""
+    firsts = np.array([group.models[0].measures for group in found]).reshape(len(found), len(model.measures))
+    plausible = [found[at] for at in np.flatnonzero(options.plausible(firsts, model.measures))]
+    linked = [any((each.url, each.entry.id) in model.near for each in group.models) for group in plausible]
+    order = np.argsort(np.logical_not(linked), kind="stable")
+    return [plausible[at] for at in order[: sum(linked) + _CANDIDATES // 2]]
 
 
 def _confirm(kind: Kind, options: DuplicateOptions, candidates: list[_Model]) -> tuple[list[list[Json]], list[Json]]:
@@ -141,7 +152,7 @@ def _confirm(kind: Kind, options: DuplicateOptions, candidates: list[_Model]) ->
     placed: dict[object, tuple[_Group, Json]] = {}
     for model in models.values():
         twin = placed.get(content(model.entry))
-        for group in () if twin else found:
+        for group in () if twin else _worth_trying(found, model, options):
             # Being near the first member bounds the distance to the others; where it cannot, measure that too.
             if (first := mark(group.models[0], model)) and all(
                 first["deviation"] + its["deviation"] <= options.tolerance or mark(member, model)
@@ -176,17 +187,22 @@ def find_duplicates(galleries: Sequence[Gallery], options: DuplicateOptions, clu
             raise DistsubError(
                 f"{gallery.url} and {galleries[0].url} were described with different settings or releases"
             )
-        if not gallery.source.storage.children():
-            raise DistsubError(
-                f"duplicates are confirmed on the files themselves, but {gallery.source.url} is missing or empty"
-            )
+        gallery.source.check_present()  # duplicates are confirmed on the files themselves
+        require_source(cluster, gallery.source, gallery.ids)
         gallery.require_on(cluster)
     found, unchecked = list[list[Json]](), list[Json]()
     if all(map(len, galleries)):
         measures = _measures(galleries)
         entries = [(each.url, each.source, entry) for each in galleries for entry in each.snapshot.models]
-        sets = cluster.stage("candidates", _candidate_sets, galleries, measures, options, cluster)
-        jobs = [[_Model._make((*entries[at], measures[at])) for at in members] for members in sets]
+        sets, lists = cluster.stage("candidates", _candidate_sets, galleries, measures, options, cluster)
+
+        def model_at(at: int) -> _Model:
+            near = frozenset(
+                (entries[other][0], entries[other][2].id) for other in lists.indices[at] if other != NOBODY
+            )
+            return _Model._make((*entries[at], measures[at], near))
+
+        jobs = [list(map(model_at, members)) for members in sets]
         allowance = Allowance(seconds=Allowance.seconds * max(map(len, jobs), default=1))
         work = partial(run_each, partial(_confirm, galleries[0].kind, options), allowance=allowance)
         batches = [jobs[span] for span in spans(len(jobs), 8)]

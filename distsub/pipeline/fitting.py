@@ -47,12 +47,18 @@ def outgrown(fitted_on: int, models: int, enough: int = ENOUGH_TRAINING) -> bool
     return fitted_on < enough and models >= 2 * max(fitted_on, 1)
 
 
+def check_lender(lender: Snapshot, identity: str) -> None:
+    if lender.manifest.fields.identity != identity:
+        raise DistsubError(f"{lender.storage.url} was described with other settings or by another distsub release")
+
+
 @dataclass
 class Fitter:
     recipe: Recipe
     kind: Kind
     models: Sequence[Entry]
     fields: Rows
+    identity: str  #: of the fields
     cluster: Cluster
     lender: Snapshot | None
     refit: bool
@@ -71,12 +77,20 @@ class Fitter:
         if old and not self.refit:
             if self.recipe.fit_on and (not self.labels_given or old.training == self._origin):
                 return old
-            if old.training == OWN and not self.recipe.fit_on and not outgrown(old.trained_on, len(self.models)):
+            if not self.recipe.fit_on and old.training == self._origin and not self._outgrew(old):
                 return old
         return self._fitted(method)
 
+    def _outgrew(self, old: Fitted) -> bool:
+        if outgrown(old.trained_on, len(self.models)):
+            return True
+        # Dimensions and thresholds for people rest on how many there are, and a threshold needs three.
+        people = len(np.unique(self._training[1])) if self.kind.biometric else 0
+        return outgrown(old.classes, people, ENOUGH_TRAINING // 10) or old.classes < 3 <= people
+
     def _borrowed(self, name: str, method: Method, old: Fitted | None) -> Fitted:
         lender = self.lender or Snapshot.open(str(self.recipe.basis))
+        check_lender(lender, self.identity)
         if name not in lender.manifest.methods:
             raise DistsubError(
                 f"{lender.storage.url} has no basis for {name}; it has {', '.join(lender.manifest.methods)}"
@@ -93,7 +107,7 @@ class Fitter:
     @cached_property
     def _origin(self) -> str:
         if not self.recipe.fit_on:
-            return OWN
+            return f"{OWN}, people at level {self.recipe.class_level}" if self.kind.biometric else OWN
         return f"labels {hashlib.sha256(read_text(Path(self.recipe.fit_on)).encode()).hexdigest()[:20]}"
 
     @cached_property
@@ -120,4 +134,6 @@ class Fitter:
         basis = method.fit(Training(stream, classes, self._memo))
         # Evaluation must know which samples' labels a basis has seen.
         group = Group.write(self.fields.storage, "basis", basis | ({"seen": digests} if self.kind.biometric else {}))
-        return Fitted(method.revision, method.values, group.name, self._origin, len(positions))
+        return Fitted(
+            method.revision, method.values, group.name, self._origin, len(positions), len(np.unique(classes)) - wanted
+        )

@@ -87,6 +87,11 @@ class Gallery:
             )
         return self._experts[name, rule]
 
+    def has_seen(self, expert: Expert, positions: Array) -> bool:
+        """Whether the labels of any of these samples went into the method's supervised step."""
+        seen = set(expert.projection.basis["seen"].tolist()) if self.kind.biometric else set()
+        return bool(seen) and any(self.snapshot.models[at].sha256 in seen for at in positions)
+
     def check_current(self, expert: Expert) -> None:
         """Refuse to compare new fields or features with those of another revision."""
         revisions = self.manifest.description.revision, expert.stored.fitted.revision

@@ -14,16 +14,17 @@ from distsub.evaluation.labels import read_labels
 from distsub.matching.neighbours import Neighbours
 from distsub.methods.base import Method
 from distsub.pipeline import nearest
-from distsub.pipeline.changes import Changes, check_loss, compare, content, counts
+from distsub.pipeline.changes import Changes, check_links, check_loss, compare, content, counts
 from distsub.pipeline.cluster import Cluster
-from distsub.pipeline.describing import TEMPLATE_FILES, Describer, describe, fields_identity, fit_template, recognise
-from distsub.pipeline.fitting import Fitter, outgrown
+from distsub.pipeline.describing import Describer, describe, fields_identity, recognise
+from distsub.pipeline.fitting import Fitter, check_lender
 from distsub.pipeline.layers import LayerDraft
 from distsub.pipeline.projecting import Projection, project
 from distsub.pipeline.reading import Reader
 from distsub.pipeline.recipes import IndexOptions, is_wanted, kind_of, make_recipe, methods_of
 from distsub.pipeline.sandbox import Allowance
 from distsub.pipeline.sources import Listing, Source
+from distsub.pipeline.templates import Templates
 from distsub.pipeline.tiles import Operand
 from distsub.pipeline.visibility import require_object, require_source
 from distsub.settings import Json, fingerprint
@@ -87,70 +88,51 @@ class _Run:
             raise DistsubError(
                 f"{self.source.url} has no {self.kind.name} files ({' '.join(sorted(self.kind.extensions))}){advice}"
             )
+        if not self.options.confirm_removals:
+            check_links(self.before, self.listing, self.source.url)
         if self.options.fit_on:
             read_labels(Path(self.options.fit_on), ids, self.source.url)
         if self.recipe.landmarks:
             self.hints = read_hints(Path(self.recipe.landmarks), ids, self.kind.hint_count)
-        require_source(self.cluster, self.source, self.listing)
+        require_source(self.cluster, self.source, ids)
 
     def build(self) -> Manifest:
         stage, old = self.cluster.stage, self.previous.manifest if self.previous else None
-        description, template = stage("template", self._describing) if self.kind.template_rounds else self._describing()
+        description, template = Description(self.kind.revision, self.kind.values), Arrays()
+        if self.kind.template_rounds:
+            chooser = Templates(self.describer, self.recipe, self.listing, self.hints, self.cluster)
+            description, template = stage("template", chooser.choose, self.previous, self.lender, self.options.refit)
         draft = LayerDraft(self.storage, fields_identity(self.kind, template))
         if self.recipe.basis and not (old and old.fields.identity == draft.identity and not self.lender):
             self.lender = self.lender or Snapshot.open(self.recipe.basis)
-            if self.lender.manifest.fields.identity != draft.identity:
-                raise DistsubError(
-                    f"{self.recipe.basis} was described with other settings or by another distsub release"
-                )
+            check_lender(self.lender, draft.identity)
         changes = stage("describe", self._describe, draft, template)
         models = sorted(changes.models.values())
         fields = stage("compact", draft.publish, models, self.kind.batch_size, self.kind.biometric, self.cluster)
         rows = Rows.of(self.storage, fields)
         refit, labels_given = self.options.refit, bool(self.options.fit_on)
-        fitter = Fitter(self.recipe, self.kind, models, rows, self.cluster, self.lender, refit, labels_given)
+        fitter = Fitter(
+            self.recipe, self.kind, models, rows, fields.identity, self.cluster, self.lender, refit, labels_given
+        )
         methods = {name: self._method(name, method, fitter, fields) for name, method in methods_of(self.recipe).items()}
-        failures = sorted(changes.failures.values())
+        self.work["unsupported"] = dict(sorted(self.listing.unsupported.items()))
         return Manifest(
             version=0,
             created="",
             written_by=VERSION,
             recipe=self.recipe,
-            models=old.models if old and models == self.before else self._table("models", models),
-            failures=old.failures
-            if old and self.previous and failures == self.previous.failures
-            else self._table("failures", failures),
+            models=self._table("models", models),
+            failures=self._table("failures", sorted(changes.failures.values())),
             description=description,
             fields=fields,
             methods=methods,
-            summary=counts(self.before, models)
-            | self.work
-            | {"unsupported": dict(sorted(self.listing.unsupported.items()))},
+            summary=counts(self.before, models) | self.work,
         )
 
     def _table(self, label: str, entries: Sequence[Entry]) -> str:
+        if self.previous and entries == getattr(self.previous, label):
+            return str(getattr(self.previous.manifest, label))
         return Group.write(self.storage, label, to_columns(entries)).name
-
-    def _describing(self) -> tuple[Description, Arrays]:
-        """The kind's template: kept, borrowed, or fitted on a sample of the training files."""
-        description = Description(self.kind.revision, self.kind.values)
-        if not self.kind.template_rounds:
-            return description, {}
-        ids, holder = sorted(self.listing.files), self.lender or self.previous
-        if self.recipe.fit_on and (self.options.fit_on or self.options.refit or not holder):
-            ids = [ids[at] for at in read_labels(Path(self.recipe.fit_on), ids, self.source.url).models]
-        if holder:
-            kept = holder.manifest.description
-            current = (kept.revision, kept.settings) == (self.kind.revision, self.kind.values)
-            small = not self.recipe.fit_on and outgrown(kept.template_files, len(ids), TEMPLATE_FILES // 2)
-            if self.recipe.basis or not ids or (current and not small and not self.options.refit):
-                name = Group.write(self.storage, "template", holder.template).name if self.lender else kept.template
-                return replace(description, template=name, template_files=kept.template_files), holder.template
-        listing = Listing({name: self.listing.files[name] for name in ids})
-        candidates = compare(self.source, listing, self.hints, [], [], []).candidates
-        template = fit_template(self.describer, candidates, self.cluster)
-        name = Group.write(self.storage, "template", template).name
-        return replace(description, template=name, template_files=min(len(ids), TEMPLATE_FILES)), template
 
     def _describe(self, draft: LayerDraft, template: Arrays) -> Changes:
         if self.previous:
@@ -198,10 +180,8 @@ class _Run:
         if not self.recipe.top_k:
             return stored
         lists = old.neighbours if old and draft.base else None
-        return replace(
-            stored,
-            neighbours=stage(f"neighbours {name}", self._neighbours, projection, stored.features, fitter.models, lists),
-        )
+        neighbours = stage(f"neighbours {name}", self._neighbours, projection, stored.features, fitter.models, lists)
+        return replace(stored, neighbours=neighbours)
 
     def _neighbours(self, projection: Projection, features: Layer, models: Sequence[Entry], old: str | None) -> str:
         matcher = projection.method.matcher(projection.basis, projection.method.rules[0])

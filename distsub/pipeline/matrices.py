@@ -68,20 +68,26 @@ class ZarrResult:
     """A Zarr group that xarray opens. Its own metadata is written last, so a partial one does not open."""
 
     storage: Storage
+    private: bool
 
-    def begin(self, job: str) -> bool:
-        """True if an unfinished run of the same job is there to resume. Anything not ours is left alone."""
+    def check(self) -> None:
+        """Anything that is not ours is left alone."""
         storage = self.storage
         if storage.folder and storage.folder.is_file():
             raise DistsubError(f"{storage.url} is a file")
-        unfinished = storage.get(_UNFINISHED)
-        if unfinished == job.encode():
-            return True
-        if not unfinished and storage.children() and b'"distsub"' not in (storage.get("zarr.json") or b""):
+        ours = storage.get(_UNFINISHED) or b'"distsub"' in (storage.get("zarr.json") or b"")
+        if not ours and storage.children():
             raise DistsubError(f"{storage.url} holds something that is not a distsub result; choose another name")
+
+    def begin(self, job: str) -> bool:
+        """True if an unfinished run of the same job is there to resume."""
+        storage = self.storage
+        self.check()
+        if storage.get(_UNFINISHED) == job.encode():
+            return True
         if storage.folder:
             with storage.explained("create"):
-                storage.folder.mkdir(parents=True, exist_ok=True)
+                storage.folder.mkdir(0o700 if self.private else 0o777, parents=True, exist_ok=True)
         storage.put(_UNFINISHED, b"replacing")
         for name in ("zarr.json", "distances", "neighbours", "query", "target"):
             storage.remove(name)
@@ -133,6 +139,7 @@ class MatrixFile:
 
     path: Path
     width: int
+    private: bool
 
     @property
     def draft(self) -> Path:
@@ -151,7 +158,8 @@ class MatrixFile:
             lines = log.read_text().split("\n")[:-1] if log.exists() and self.draft.exists() else []
             if lines[:1] != [job]:
                 check_room(self.path.parent, size, _ADVICE)
-                self.draft.write_bytes(b"")
+                self.draft.unlink(missing_ok=True)
+                self.draft.touch(0o600 if self.private else 0o666)
                 os.truncate(self.draft, size)
                 lines = [job]
             log.write_text("".join(f"{line}\n" for line in lines))

@@ -53,6 +53,8 @@ def make_recipe(source: str, options: IndexOptions, previous: Snapshot | None, l
         raise DistsubError("give either --fit-on or --basis, not both")
     if not 0 <= (options.top_k or 0) <= MOST_NEIGHBOURS:
         raise DistsubError(f"--top-k must be from 0 to {MOST_NEIGHBOURS}")
+    if not (0 <= options.max_loss <= 1 and options.file_seconds > 0 and options.file_gigabytes > 0):
+        raise DistsubError("--max-loss is a share from 0 to 1, and --file-seconds and --file-gigabytes are above 0")
     if options.class_level == 0:
         raise DistsubError("--class-level counts folders from 1, or from -1 at the file")
     model = previous or lender

@@ -9,10 +9,11 @@ import numpy as np
 from distsub.arrays import Array, groups
 from distsub.errors import DistsubError
 from distsub.evaluation.biometric import ROC_RATES, Rates, Trial, enrolments, rates
+from distsub.evaluation.contest import check_classes
 from distsub.matching.fusion import fuse, select_experts
 from distsub.methods.recognition import Recognition
 from distsub.pipeline.cluster import Cluster
-from distsub.pipeline.evaluating import EvaluateOptions, check_classes
+from distsub.pipeline.evaluating import EvaluateOptions
 from distsub.pipeline.gallery import Expert, Gallery
 from distsub.pipeline.outside import OutsideMatrix
 from distsub.pipeline.samples import FAILED, HANDS, Samples, labelled_samples, paired
@@ -136,10 +137,10 @@ class Recognised:
         )
 
 
-def _scorer(gallery: Gallery, expert: Expert, digests: set[str], hands: str | None) -> _Stored:
-    method, basis = expert.projection.method, expert.projection.basis
+def _scorer(gallery: Gallery, expert: Expert, probes: Array, hands: str | None) -> _Stored:
+    method = expert.projection.method
     assert isinstance(method, Recognition)
-    return _Stored(method, expert.models, basis if digests.isdisjoint(basis["seen"].tolist()) else None, hands)
+    return _Stored(method, expert.models, None if gallery.has_seen(expert, probes) else expert.projection.basis, hands)
 
 
 def evaluate_recognition(gallery: Gallery, options: EvaluateOptions, cluster: Cluster) -> Recognised:
@@ -165,11 +166,10 @@ def evaluate_recognition(gallery: Gallery, options: EvaluateOptions, cluster: Cl
         raise DistsubError(f"no usable query: nobody has a sample to spare after enrolling {enrol}")
     used = np.setdiff1d(np.concatenate([each.models.ravel() for each in (samples, *asked)]), [FAILED])
     probed = np.setdiff1d(np.concatenate([probes.models.ravel() for _, probes in folds]), [FAILED])
-    digests = {gallery.snapshot.models[at].sha256 for at in probed}
     scorers: list[_Stored | _Outside] = [
         _Outside(OutsideMatrix.open(Path(name), gallery, used))
         if OutsideMatrix.is_named(name)
-        else _scorer(gallery, gallery.expert(name, options.rule), digests, options.hands)
+        else _scorer(gallery, gallery.expert(name, options.rule), probed, options.hands)
         for name in names
     ]
     gallery.require_on(cluster)

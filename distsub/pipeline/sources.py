@@ -29,6 +29,7 @@ class Listing:
     files: dict[str, Stamped] = field(default_factory=dict)  #: id -> size and stamp
     others: dict[str, Stamped] = field(default_factory=dict)  #: of any other files that the scan learnt for free
     unsupported: Counter[str] = field(default_factory=Counter)  #: by extension
+    dangling: list[str] = field(default_factory=list)  #: links that lead nowhere
 
 
 @dataclass(frozen=True)
@@ -57,9 +58,16 @@ class Source:
         """The same for two paths to one file."""
         return f"{self.url}/{name}"
 
+    def check_present(self) -> None:
+        """Tell a mount that has gone from a file that has."""
+        if not self.storage.children():
+            raise PassingError(f"the source {self.url} is missing or empty now")
+
     def scan(self, accepts: Callable[[str], bool], wanted: Callable[[str], bool] = lambda _: True) -> Listing:
         listing = Listing()
         for name, stamped in self._walk(wanted):
+            if stamped is _ABSENT:
+                listing.dangling.append(name)
             if wanted(name) and accepts(name):
                 listing.files[name] = stamped or self.stamp(name)
                 continue
@@ -100,7 +108,9 @@ class Folder(Source):
                 with os.scandir(f"{self.url}/{prefix}") as found:
                     entries = {entry.name: entry for entry in found if not _hidden(entry.name)}
                 for name, entry in sorted(entries.items()) if MARKER not in entries else ():
-                    if not (os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()):  # noqa: PTH112
+                    if entry.is_symlink() and not os.path.exists(entry):  # noqa: PTH110
+                        yield prefix + name, _ABSENT
+                    elif not entry.is_dir():
                         yield prefix + name, None
                     elif name != "lost+found" and wanted(f"{prefix}{name}/"):
                         (links if entry.is_symlink() else folders).append(f"{prefix}{name}/")

@@ -1,13 +1,17 @@
 """`synth`: labelled galleries of any size. A sample depends on the seed and its number alone."""
 
 import json
+import re
 from dataclasses import asdict, dataclass
 from functools import partial
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from distsub.arrays import spans
 from distsub.errors import BadFileError, DistsubError
+from distsub.evaluation.labels import read_labels
 from distsub.kinds import Kind, kind_named
 from distsub.pipeline.cluster import Cluster
 from distsub.pipeline.outputs import check_room
@@ -30,6 +34,7 @@ class SynthOptions:
     kind: str = "shape"
     difficulty: float = 1.0
     source: str | None = None
+    labels: str | None = None
     both_hands: bool = False
 
 
@@ -50,42 +55,60 @@ def _write_procedural(out: Storage, kind: Kind, options: SynthOptions, classes: 
         _put(out, *kind.synthesise(options.seed, family, member, options.difficulty))
 
 
-def _write_variants(out: Storage, source: Source, options: SynthOptions, job: tuple[int, str, int]) -> int:
+class _Original(NamedTuple):
+    number: int
+    name: str
+    folder: str  #: its class, if that is not in its name already
+    variants: int
+
+
+def _write_variants(out: Storage, source: Source, options: SynthOptions, original: _Original) -> int:
     from distsub.shapes.formats import read_mesh
     from distsub.shapes.synthetic import as_ply, deformed
 
-    number, name, count = job
-    file = load(source, kind_named("shape"), name)[0]
+    file = load(source, kind_named("shape"), original.name)[0]
     mesh = read_mesh(file.name, file.data, file.sides)
-    for member in range(count):
-        variant = deformed(mesh, np.random.default_rng([options.seed, number, member]), options.difficulty)
-        _put(out, f"{name}.variant-{member:05d}.ply", as_ply(variant))
-    return count
+    for member in range(original.variants):
+        variant = deformed(mesh, np.random.default_rng([options.seed, original.number, member]), options.difficulty)
+        _put(out, f"{original.folder}{original.name}.variant-{member:05d}.ply", as_ply(variant))
+    return original.variants
 
 
-def _variants(out: Storage, source: Source, options: SynthOptions, cluster: Cluster) -> Json:
-    listing = source.scan(kind_named("shape").accepts)
-    names = sorted(listing.files)
-    folders = sorted({name.partition("/")[0] for name in names})[: options.classes]
-    if not (names := [name for name in names if name.partition("/")[0] in set(folders)] if options.classes else names):
+def _originals(source: Source, options: SynthOptions) -> list[_Original]:
+    names = sorted(source.scan(kind_named("shape").accepts).files)
+    folders = dict.fromkeys(names, "")
+    if options.labels:
+        labels = read_labels(Path(options.labels), names, source.url)
+        folders = {
+            names[at]: re.sub(r"^\.|[/\\]", "_", label) + "/"
+            for at, label in zip(labels.models, labels.classes, strict=True)
+        }
+    classes = {name: (folder + name).partition("/")[0] for name, folder in folders.items()}
+    kept = set(sorted(set(classes.values()))[: options.classes])
+    if not (names := [name for name in classes if classes[name] in kept]):
         raise DistsubError(f"{source.url} has no shape files")
-    require_source(cluster, source, listing)
     each, more = divmod(options.count, len(names))
-    lucky = np.random.default_rng(options.seed).permutation(len(names)) < more
-    jobs = [(number, name, each + int(lucky[number])) for number, name in enumerate(names) if each or lucky[number]]
-    work = partial(run_each, partial(_write_variants, out, source, options), allowance=Allowance(seconds=120 + each))
-    batches = [jobs[span] for span in spans(len(jobs), max(1, 200 // (each + 1)))]
+    counts = (each + (np.random.default_rng(options.seed).permutation(len(names)) < more)).tolist()
+    return [_Original(at, name, folders[name], counts[at]) for at, name in enumerate(names) if counts[at]]
+
+
+def _variants(
+    out: Storage, source: Source, originals: list[_Original], options: SynthOptions, cluster: Cluster
+) -> Json:
+    require_source(cluster, source, (each.name for each in originals))
+    most = max(each.variants for each in originals)
+    work = partial(
+        run_each, partial(_write_variants, out, source, options), allowance=Allowance(seconds=Allowance.seconds + most)
+    )
+    batches = [originals[span] for span in spans(len(originals), max(1, 200 // most))]
     outcomes = [outcome for batch in cluster.gather(work, batches, 2e-3 * options.count) for outcome in batch]
     failed = [
-        {"id": job[1], "reason": str(each)}
-        for job, each in zip(jobs, outcomes, strict=True)
-        if isinstance(each, BadFileError)
+        {"id": each.name, "reason": str(outcome)}
+        for each, outcome in zip(originals, outcomes, strict=True)
+        if isinstance(outcome, BadFileError)
     ]
-    return {
-        "models": sum(each for each in outcomes if isinstance(each, int)),
-        "classes": len(folders),
-        "failed": failed,
-    }
+    classes = len({(each.folder + each.name).partition("/")[0] for each in originals})
+    return {"models": sum(each for each in outcomes if isinstance(each, int)), "classes": classes, "failed": failed}
 
 
 def synthesise(out: Location, options: SynthOptions, cluster: Cluster) -> Json:
@@ -97,7 +120,16 @@ def synthesise(out: Location, options: SynthOptions, cluster: Cluster) -> Json:
         )
     if options.source and kind.name != "shape":
         raise DistsubError("--from deforms meshes, so it is for the kind 'shape' only")
-    record = json.dumps(asdict(options) | {"source": options.source and absolute(options.source)}).encode()
+    if options.labels and not options.source:
+        raise DistsubError("--labels gives the classes of the meshes in --from")
+    originals = _originals(Source.at(options.source), options) if options.source else []
+    record = json.dumps(
+        {
+            key: absolute(value) if key in ("source", "labels") else value
+            for key, value in asdict(options).items()
+            if value
+        }
+    ).encode()
     if (storage.folder and storage.folder.is_file()) or (storage.children() and storage.get(_RECORD) != record):
         raise DistsubError(f"{storage.url} is not empty; synth writes only to a new folder, or repeats its own run")
     if storage.folder:
@@ -106,7 +138,7 @@ def synthesise(out: Location, options: SynthOptions, cluster: Cluster) -> Json:
     require_object(cluster, storage, _RECORD)
     if options.source:
         return {"out": storage.url} | cluster.stage(
-            "synthesise", _variants, storage, Source.at(options.source), options, cluster
+            "synthesise", _variants, storage, Source.at(options.source), originals, options, cluster
         )
     batches = list(spans(options.count, min(500, -(-options.count // cluster.width))))
     work = partial(_write_procedural, storage, kind, options, classes)

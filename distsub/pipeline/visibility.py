@@ -1,10 +1,12 @@
 """Checks, before any work, that workers on other machines see what the client sees."""
 
+from collections.abc import Iterable
 from functools import partial
+from itertools import islice
 
 from distsub.errors import DistsubError
 from distsub.pipeline.cluster import Cluster
-from distsub.pipeline.sources import Listing, Source
+from distsub.pipeline.sources import Source
 from distsub.store.storage import Storage
 
 _ADVICE = "it must be on storage that every worker shares, at the same path"
@@ -24,6 +26,6 @@ def require_object(cluster: Cluster, storage: Storage, key: str) -> None:
     cluster.require(partial(_see_object, storage, key))
 
 
-def require_source(cluster: Cluster, source: Source, listing: Listing) -> None:
-    if names := [name for name, (_, stamp) in listing.files.items() if stamp][:5]:
+def require_source(cluster: Cluster, source: Source, ids: Iterable[str]) -> None:
+    if cluster.remote and (names := list(islice((name for name in ids if source.stamp(name)[1]), 5))):
         cluster.require(partial(_see_source, source, names))

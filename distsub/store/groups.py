@@ -16,8 +16,8 @@ from zarr.core.buffer import Buffer, BufferPrototype
 from zarr.storage import ObjectStore, WrapperStore
 
 from distsub.arrays import Array
-from distsub.errors import DamagedIndexError
-from distsub.store.storage import Storage
+from distsub.errors import DamagedIndexError, DistsubError, PassingError
+from distsub.store.storage import MARKER, Storage
 
 DATA = "data"
 _CHUNK_BYTES = 16 << 20
@@ -52,7 +52,9 @@ class _Chunks(ZarrView):
         self.storage.settle(key)
 
 
-def damaged(storage: Storage, key: str, fault: str) -> DamagedIndexError:
+def damaged(storage: Storage, key: str, fault: str) -> DistsubError:
+    if storage.get(MARKER) is None:
+        return PassingError(f"the index {storage.url} has gone away")
     return DamagedIndexError(f"the index is damaged: {storage.url}/{key} {fault}")
 
 

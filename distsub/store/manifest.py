@@ -55,6 +55,7 @@ class Fitted:
     basis: str
     training: str  #: a fingerprint of where the basis came from
     trained_on: int
+    classes: int
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from functools import partial
 from itertools import chain, pairwise
 
 from distsub.arrays import spans
-from distsub.errors import DamagedIndexError, DistsubError
+from distsub.errors import DamagedIndexError, DistsubError, PassingError
 from distsub.settings import Json
 from distsub.store import leases
 from distsub.store.groups import DATA, Group, age
@@ -64,6 +64,8 @@ def info(index: Location, at: int | None = None, verify: bool = False) -> Json:
 def _version_line(storage: Storage, version: int) -> Json:
     try:
         manifest = read_manifest(storage, version)
+    except PassingError:
+        raise
     except DistsubError as error:  # damaged, or pruned this moment: the version asked for is still whole
         return {"version": version, "error": str(error)}
     counts = {key: manifest.summary[key] for key in ("models", "added", "changed", "removed")}
@@ -90,9 +92,11 @@ def prune(index: Location, grace_hours: float = 168, keep: int = 1) -> Json:
     with leases.Lease.held(storage, "pruner") as lease:
         if leases.anyone_is(storage, "writer"):
             return {"versions": [], "groups": 0, "busy": True}
-        manifests = [read_manifest(storage, version) for version in version_numbers(storage)]
+        *earlier, latest = version_numbers(storage)
+        readable = {each["version"] for each in map(partial(_version_line, storage), earlier) if "error" not in each}
+        manifests = [read_manifest(storage, version) for version in (*sorted(readable), latest)]
         now = datetime.now(UTC)
-        old = [
+        old = [version for version in earlier if version not in readable] + [
             manifest.version
             for manifest, successor in pairwise(manifests[: max(len(manifests) - keep + 1, 0)])
             if (now - datetime.fromisoformat(successor.created)).total_seconds() >= grace

@@ -49,7 +49,7 @@ def check_usable(storage: Storage) -> None:
 def claimed(storage: Storage, private: bool) -> Iterator[None]:
     """Mark the place as an index. If the first run is refused before it has described a file, unmark it."""
     fresh, made = not is_index(storage), storage.folder is not None and not storage.folder.exists()
-    if fresh and storage.folder:
+    if storage.folder and (fresh or not version_numbers(storage)):
         with storage.explained("create"):
             storage.folder.mkdir(parents=True, exist_ok=True)
             if private:
@@ -73,7 +73,8 @@ def version_numbers(storage: Storage) -> list[int]:
 
 def read_manifest(storage: Storage, version: int) -> Manifest:
     if (text := storage.get(manifest_key(version))) is None:
-        kept = version_numbers(storage)
+        if not (kept := version_numbers(storage)):
+            raise damaged(storage, manifest_key(version), "is missing")
         raise DistsubError(f"{storage.url} has no version {version}; it has {kept[0]} to {kept[-1]}")
     try:
         return Manifest.from_json(text, storage.url)

@@ -47,6 +47,7 @@ def test_the_main_job(gallery, tmp_path):
         ("index {gallery} new --set resolution=33", 1, "resolution must be one of"),
         ("index {gallery} new --set colour=red", 1, "unknown setting 'colour'"),
         ("index {gallery} new --fit-on missing.cla", 1, "missing.cla: No such file"),
+        ("index {gallery} new --max-loss 10", 1, "share from 0 to 1"),
         ("info documents", 1, "no distsub index"),
         ("info {index} --at 7", 1, "no version 7"),
         ("query {index} broken/a.stl", 1, "broken/a.stl: is empty"),

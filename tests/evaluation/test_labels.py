@@ -60,6 +60,13 @@ def test_faults_name_the_file_and_the_cause(tmp_path, content, cause):
         read(tmp_path, content)
 
 
+def test_numbers_that_happen_to_be_stems_are_not_taken_for_ids(tmp_path):
+    ids = ["a/m1.off", "a/m2.off", "b/m3.off"]
+    assert read(tmp_path, "id,path,class\n1,b/m3.off,x\n2,a/m1.off,y\n", ids=ids) == ({ids[2]: "x", ids[0]: "y"}, 0)
+    assert read(tmp_path, "m3.off,1\nm1.off,2\nm9.off,2\n", ids=ids) == ({ids[2]: "1", ids[0]: "2"}, 1)
+    assert read(tmp_path, "id,path,person\n1,a/1.xyz,x\n", ids=["a/1.xyz", "b/1.xyz"]) == ({"a/1.xyz": "x"}, 0)
+
+
 def test_cla_numbers_are_stems_and_absent_models_are_counted(tmp_path):
     content = "\ufeffPSB 1\r\n3 4\r\n\r\nseat 0 0\r\nchair seat 3\r\n2\r\n1\r\n9\r\ntable 0 1\r\n4"
     assert read(tmp_path, content, "a.cla") == ({"a/2.off": "chair", "a/m1.off": "chair", "b/x/m4.off.gz": "table"}, 1)

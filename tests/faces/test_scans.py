@@ -37,6 +37,8 @@ FILES = {
     "commas.CSV": rows("{},{},{}\r\n,,\r\n", header="\ufeffx,y,z\r\n"),
     "european.csv": rows("{};{};{}\n", header="Scan 3, 2 May\n\nX (mm);Y (mm);Z (mm)\n").replace(b".", b","),
     "named.csv": rows('{n}, "{2}", "{0}", "{1}"\n', header="id, z, x, y\n"),
+    "colours.xyz": rows("{} {} {} 255 0 0\n", header="# X Y Z\n"),
+    "counted.csv": rows("{n},{},{},{}\n", header=",x,y,z\n"),
     "colours.pts": rows("{}\t{}\t{}\t255 0 0\n", header="600\n"),
     "metres.txt": rows("{:.5e} {:.5e} {:.5e}\nnan nan nan\n0 0 0\n", POINTS / 1000, "# made by hand\n"),
     "cloud.ply": trimesh.PointCloud(POINTS).export(file_type="ply"),

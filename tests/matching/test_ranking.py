@@ -2,11 +2,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist
 
+from distsub.matching import rerank
 from distsub.matching.fusion import RULES, fuse, select_experts
 from distsub.matching.neighbours import Neighbours, sort_keys, split_keys
-from distsub.matching.rerank import Graph
 
 
 @given(st.integers(0, 100), st.integers(1, 12))
@@ -30,17 +31,17 @@ def test_keys_sort_as_floats_do(values):
     assert np.array_equal(distances, values[order])
 
 
-def test_reranking_follows_a_long_class_for_members_and_strangers():
-    steps = np.linspace(0, 1, 61)
-    points = np.concatenate([np.column_stack([steps, np.full(61, height)]) for height in (0, 0.1)])
-    distances, members = cdist(points, points[1:]).astype(np.float32), np.arange(121)
-    lists = Neighbours.empty(121, 10)
-    lists.offer(distances[1:], members, members)
-    graph = Graph.of(lists)
-
-    for scores in (graph.rerank(distances[0]), graph.rerank(distances[2], 1)):
-        assert np.argsort(scores)[:9].max() < 60
-    assert np.argsort(distances[0])[:9].max() >= 60
+def test_diffusion_is_the_linear_system_that_it_stands_for():
+    points, members = np.random.default_rng(0).normal(size=(80, 3)), np.arange(80)
+    lists = Neighbours.empty(80, rerank.NEIGHBOURS)
+    lists.offer(cdist(points, points).astype(np.float32), members, members)
+    starts, columns, weights = rerank.Graph.of(lists).edges
+    matrix, seeds, scores = csr_array((weights, columns, starts)).toarray(), np.array([3, 7]), np.zeros(80)
+    assert np.array_equal(matrix, matrix.T)
+    assert np.linalg.eigvalsh(matrix).max() == pytest.approx(1, abs=1e-5)
+    rerank._diffuse(starts, columns, weights, seeds, np.ones(2), scores)
+    wanted = np.linalg.solve(np.eye(80) - rerank.SPREAD * matrix, np.isin(members, seeds))
+    np.testing.assert_allclose(rerank._NEGLIGIBLE * np.expm1(-scores / rerank.WEIGHT), wanted, atol=1e-3)
 
 
 @pytest.mark.parametrize("rule", RULES)

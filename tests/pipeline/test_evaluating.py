@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 
 import distsub
 from distsub import poses
-from distsub.pipeline import evaluating, tiles
+from distsub.pipeline import stripes, tiles
 from distsub.volumes import distance_function
 from tests.helpers import features
 
@@ -34,7 +34,7 @@ def write_labels(path, ids, classes=None):
 def test_scores_are_the_oracles_however_the_work_is_cut(index, oracle, tmp_path, monkeypatch, method):
     matrix = dense(index, tmp_path, method=method)
     wanted = oracle.scores.score(matrix.values, [each.partition("/")[0] for each in matrix["query"].values])
-    monkeypatch.setattr(evaluating, "_STRIPE_BYTES", 50_000 if method != "direct" else 2 << 20)
+    monkeypatch.setattr(stripes, "_STRIPE_BYTES", 50_000 if method != "direct" else 2 << 20)
     monkeypatch.setattr(tiles, "_MOST_ROWS", 32)
     assert scores(index, methods=[method]) == [pytest.approx(wanted, abs=0.051)]
 
@@ -101,10 +101,9 @@ def test_direct_is_the_l1_distance_and_known_poses_help(index, tmp_path):
 
 
 def test_variants_of_one_model_are_not_each_others_hits(gallery, tmp_path):
-    for number, path in enumerate(sorted(gallery.rglob("*.ply"))[::12][:6]):  # six unlike models, in two classes
-        (tmp_path / f"real/{number % 2}").mkdir(parents=True, exist_ok=True)
-        shutil.copy(path, tmp_path / f"real/{number % 2}")
-    distsub.synth(tmp_path / "variants", count=30, source=tmp_path / "real", difficulty=0.2)
+    unlike = [path.relative_to(gallery).as_posix() for path in sorted(gallery.rglob("*.ply"))[::12][:6]]
+    labels = write_labels(tmp_path / "labels.csv", unlike, ["../odd", "even"] * 3)
+    assert distsub.synth(tmp_path / "variants", count=30, source=gallery, labels=labels, difficulty=0.2)["classes"] == 2
     distsub.index(tmp_path / "variants", tmp_path / "index")
     opened = distsub.Index(tmp_path / "index")
     assert all(each["matches"][0]["id"][:-10] == each["query"][:-10] for each in opened.query(ids=opened.ids))

@@ -86,6 +86,7 @@ def test_no_step_sees_a_probe(people, tmp_path):
         folder / "source", tmp_path / "index", kind=kind, fit_on=tmp_path / "labels.csv", settings={"shrinkage": 1e-4}
     )
     assert distsub.evaluate(tmp_path / "index", labels=tmp_path / "labels.csv", enrol=2)["results"][0]["rank1"] < 25
+    assert distsub.evaluate(tmp_path / "index", labels=tmp_path / "labels.csv")["results"][0]["nn"] < 25
 
 
 def test_an_index_is_private_and_a_person_can_be_erased(people, tmp_path):
@@ -127,3 +128,16 @@ def test_a_label_file_overrides_the_side(people, tmp_path):
         distsub.DistsubError, match="nobody has such a hand" if kind == "hand" else "for hand galleries"
     ):
         distsub.evaluate(folder / "index", labels=tmp_path / "labels.csv", enrol=1, hands="right")
+
+
+def test_a_third_person_brings_a_threshold(people, tmp_path):
+    kind, folder = people
+    first, second, third = sorted((folder / "source").iterdir())[:3]
+    for person in (first, second):
+        shutil.copytree(person, tmp_path / "source" / person.name)
+    distsub.index(tmp_path / "source", tmp_path / "index", kind=kind)
+    with pytest.raises(distsub.DistsubError, match="three people"):
+        distsub.verify(tmp_path / "index", first.name, min(third.iterdir()))
+    shutil.copytree(third, tmp_path / "source" / third.name)
+    distsub.index(tmp_path / "source", tmp_path / "index")
+    assert not distsub.verify(tmp_path / "index", first.name, min(third.iterdir()))["accepted"]

@@ -216,3 +216,21 @@ def test_many_nights_leave_few_segments_and_old_versions_stay_whole(repository, 
     assert distsub.info(store, at=21, verify=True)["models"] == 116
     kept = {name for version in (21, 22) for name in Snapshot.open(store, version).manifest.groups()}
     assert {path.name for path in (store / "data").iterdir()} == kept
+
+
+def test_a_linked_folder_that_went_away_is_no_removal(repository, store, tmp_path):
+    (repository / "vase-000").rename(tmp_path / "mount")
+    (repository / "vase-000").symlink_to(tmp_path / "mount")
+    assert counts(distsub.index(repository, store)) == (96, 0, 0, 0, 0)
+    (tmp_path / "mount").rename(tmp_path / "unmounted")
+    with pytest.raises(distsub.PassingError, match="leads nowhere"):
+        distsub.index(repository, store)
+
+
+def test_a_lender_that_has_changed_lends_nothing_more(repository, tmp_path):
+    distsub.index(repository, tmp_path / "lender", methods=["direct"])
+    distsub.index(repository, tmp_path / "index", basis=tmp_path / "lender")
+    distsub.index(repository, tmp_path / "lender", methods=["pca"], settings={"box": 3})
+    assert distsub.index(repository, tmp_path / "index")["fitted"] == []
+    with pytest.raises(distsub.DistsubError, match="other settings"):
+        distsub.index(repository, tmp_path / "index", methods=["pca"])

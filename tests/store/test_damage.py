@@ -8,7 +8,7 @@ import pytest
 import distsub
 from distsub.errors import DamagedIndexError
 from distsub.store import leases
-from distsub.store.storage import Storage, absolute
+from distsub.store.storage import Storage
 from distsub.store.versions import Snapshot
 
 
@@ -69,7 +69,22 @@ def test_the_lease_of_a_dead_writer_expires(store):
     assert not distsub.prune(store)["busy"]
 
 
-def test_keys_in_a_url_are_refused_unrepeated():
-    with pytest.raises(distsub.DistsubError) as refusal:
-        absolute("s3://key:se/cret@bucket/index")
-    assert "cret" not in str(refusal.value)
+@pytest.mark.parametrize("url", ["s3://key:se/cret@bucket/a.stl", "https://127.0.0.1/a.stl?signature=secret"])
+def test_keys_in_a_url_are_never_repeated(index, url):
+    uses = (
+        lambda: distsub.info(url),
+        lambda: distsub.query(index, url),
+        lambda: distsub.evaluate(index, labels=url),
+        lambda: distsub.distances(index, url),
+    )
+    for use in uses:
+        with pytest.raises(distsub.DistsubError) as refusal:
+            use()
+        assert "cret" not in str(refusal.value)
+
+
+def test_prune_clears_a_damaged_old_version(store):
+    distsub.restore(store, 1)
+    flip(store / "versions/00000001.json")
+    assert distsub.prune(store)["versions"] == [1]
+    assert distsub.info(store, verify=True)["version"] == 2
