@@ -48,9 +48,14 @@ def main(bench):
         placed = (scan @ pose[:3, :3].T + pose[:3, 3] for scan, pose in zip(scans, poses, strict=True))
         return np.mean([np.median(KDTree(each).query(tree.data)[0]) for each in placed])
 
+    def ours_from_start():
+        return [
+            next(registrations(scan, model, np.linalg.inv(start)))[1] for scan, start in zip(scans, starts, strict=True)
+        ]
+
     with threadpool_limits(1):
-        seconds = best(ours) / len(scans)
-        print(f"  our residual, with the search for the face: {residual(ours()):.2f} mm")
-        for iterations in (3, 5, 10, 30):
-            peer = f"Open3D, {iterations} iterations: {residual(theirs(iterations)):.2f} mm"
-            show("register a frontal Kinect scan", seconds, peer, best(lambda n=iterations: theirs(n)) / len(scans))
+        for name, register in (("from the same start", ours_from_start), ("with the search", ours)):
+            seconds, work = best(register) / len(scans), f"a Kinect scan, {name}: {residual(register()):.2f} mm"
+            for iterations in (2, 3, 5, 30):
+                peer = f"Open3D, {iterations} iterations: {residual(theirs(iterations)):.2f} mm"
+                show(work, seconds, peer, best(lambda n=iterations: theirs(n)) / len(scans))

@@ -7,7 +7,7 @@ import numpy as np
 from distsub.arrays import Array, Arrays, unit
 from distsub.errors import BadFileError
 from distsub.faces import grid
-from distsub.faces.registration import DOUBTFUL, Model, registrations
+from distsub.faces.registration import DOUBTFUL, Model, pose_from_landmarks, registrations
 from distsub.faces.resampling import corresponding_points, depth_image, relief
 from distsub.faces.synthetic import face_depth
 from distsub.shapes.mesh import affine
@@ -28,8 +28,8 @@ def _likeness(depth: Array, seen: Array, average: Array) -> float:
 
 
 def describe_scan(points: Array, millimetres: float, average: Array, landmarks: Array | None = None) -> Arrays:
-    found = []
-    for placed, transform, misfit in registrations(points, Model.of(average), landmarks):
+    found, start = [], None if landmarks is None else pose_from_landmarks(landmarks)
+    for placed, transform, misfit in registrations(points, Model.of(average), start):
         depth, seen = depth_image(placed, average)
         if seen[grid.INSIDE].mean() >= LEAST_SEEN and (likeness := _likeness(depth, seen, average)) >= LEAST_LIKENESS:
             found.append((likeness - 2 * misfit, likeness, depth, seen, transform))

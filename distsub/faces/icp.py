@@ -22,7 +22,7 @@ def _turned(pose: Array, point: Point) -> Point:
 
 @inline
 def _gather(model: Array, surface: Array, pose: Array, scale: float, system: Array) -> float:
-    """Add up the normal equations (6, 7). Returns the misfit, from 0 to 1."""
+    """Add up the upper half of the normal equations (6, 7). Returns the misfit, from 0 to 1."""
     shift, misfit, seen = (pose[0, 3], pose[1, 3], pose[2, 3]), 0.0, 1e-9
     pivot = _turned(pose, _PIVOT)
     for at in range(len(model)):
@@ -47,8 +47,9 @@ def _gather(model: Array, surface: Array, pose: Array, scale: float, system: Arr
         lever = times(cross(minus(turned, pivot), normal), 1 / _ARM)
         terms = (lever[0], lever[1], lever[2], normal[0], normal[1], normal[2], gap)
         for a in range(6):
-            for b in range(7):
-                system[a, b] += weight * trust * agreement * terms[a] * terms[b]
+            weighted = weight * trust * agreement * terms[a]
+            for b in range(a, 7):
+                system[a, b] += weighted * terms[b]
     return misfit / seen
 
 
@@ -58,6 +59,8 @@ def _solve(system: Array) -> None:
     damping = 1e-3 * (system[3, 3] + system[4, 4] + system[5, 5]) + 1e-9
     for a in range(6):
         system[a, a] += damping
+        for b in range(a):
+            system[a, b] = system[b, a]
     for a in range(6):
         for other in range(6):
             factor = system[other, a] / system[a, a] if other != a else 0.0

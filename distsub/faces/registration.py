@@ -65,7 +65,7 @@ def _searched(model: Model, image: RangeImage, noses: Array, degrees: list[tuple
     return _improved(model.middle, image, poses[: 6 + len(poses) // 100], [6, 5, 4, 4, 4, 4])
 
 
-def _from_landmarks(landmarks: Array) -> Array:
+def pose_from_landmarks(landmarks: Array) -> Array:
     """4 x 4, from four eye corners, the nose tip and two mouth corners, in any order from side to side."""
 
     def frame(eyes: Array, nose: Array, mouth: Array) -> Array:
@@ -77,9 +77,11 @@ def _from_landmarks(landmarks: Array) -> Array:
     return pose
 
 
-def registrations(points: Array, model: Model, landmarks: Array | None = None) -> Iterator[tuple[Array, Array, float]]:
-    """For each way that the scan may lie: its sound points in the face's frame, the 4 x 4 to there, and the misfit."""
-    given = None if landmarks is None else _from_landmarks(landmarks)
+def registrations(points: Array, model: Model, given: Array | None = None) -> Iterator[tuple[Array, Array, float]]:
+    """For each way that the scan may lie: its sound points in the face's frame, the 4 x 4 to there, and the misfit.
+
+    `given` is a rough pose of the face in the scan, which spares the search.
+    """
     for axes in _AXES if given is None else sorted(_AXES, key=lambda axes: -(axes @ given[:3, 2])[2])[:1]:
         image = RangeImage.of(points @ axes.T)
         if given is not None:

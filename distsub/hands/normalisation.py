@@ -12,6 +12,8 @@ from distsub.hands.landmarks import Landmarks, evenly
 SIDE, PALM_SIDE = 200, 64
 #: Where the fingers' roots go, the hand's size there, and the row at which the wrist is cut.
 _ORIGIN, _SIZE, WRIST = 112 + 93j, 62.0, 184
+#: Room around the frame for fingers that are not turned yet.
+_MARGIN = 40
 #: From the thumb to the little finger, clockwise from upright.
 _SET_AXES = -1j * np.exp(1j * np.radians([-45, -12, 0, 11, 26]))
 #: Steps of the contour between its eleven landmarks, which makes 435 points.
@@ -104,11 +106,16 @@ def sampled(image: Array, points: Array) -> Array:
     )  # type: ignore[arg-type,call-overload,no-any-return,unused-ignore]
 
 
+def _filled(outline: Array, margin: int = 0) -> Array:
+    corners = (16 * outline).view(float).reshape(-1, 2).astype(np.int32)
+    return cv2.fillPoly(np.zeros((SIDE + 2 * margin,) * 2, np.uint8), [corners], (255,), cv2.LINE_AA, 4)
+
+
 def _texture(grey: Array, inside: Array) -> Array:
     """The high-pass of the logarithm, which uneven light and pressure leave alone, at unit variance."""
     logarithm = np.log(grey + np.float32(8))
     local, weight = (cv2.GaussianBlur(each, (21, 21), 4) for each in (logarithm * inside, inside))
-    detail = (logarithm - local / np.maximum(weight, 1e-3)) * inside
+    detail = (logarithm - local / np.maximum(weight, 1e-3)).clip(-0.2, 0.2) * inside  # more is a ring, not skin
     texture: Array = (detail / np.sqrt(np.square(detail).sum() / inside.sum() + 1e-9)).clip(-4, 4)
     return texture
 
@@ -127,17 +134,14 @@ def normalise(image: Array, found: Landmarks, turn_fingers: bool = True) -> Hand
     marks = without_rings(placement.standard(found))
     turns = np.angle(_SET_AXES / marks.axes) * turn_fingers
     contour = _contour(marks, _turned_outline(marks, turns))
-    corners = np.append(contour, contour[[-1, 0]].real + 1j * SIDE)
-    filled = cv2.fillPoly(
-        np.zeros((SIDE, SIDE), np.uint8),
-        [(16 * corners).view(float).reshape(-1, 2).astype(np.int32)],
-        (255,),
-        cv2.LINE_AA,
-        4,
+    filled, sources = _filled(np.append(contour, contour[[-1, 0]].real + 1j * SIDE)), _unturned_pixels(marks, turns)
+    # Only pixels that were skin before the turn too: closing a web would otherwise pull background into it.
+    skin = np.minimum(
+        filled, sampled(_filled(marks.outline + _MARGIN * (1 + 1j), _MARGIN), sources + _MARGIN * (1 + 1j))
     )
-    inside = (cv2.erode(filled, np.ones((7, 7), np.uint8)) > 200) * (PIXELS.imag < WRIST).astype(np.float32)
+    inside = (cv2.erode(skin, np.ones((7, 7), np.uint8)) > 200) * (PIXELS.imag < WRIST).astype(np.float32)
     grey = cv2.GaussianBlur(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), (0, 0), 0.4 * abs(placement.factor))
-    texture = _texture(sampled(grey, placement.photographed(_unturned_pixels(marks, turns))).astype(np.float32), inside)
+    texture = _texture(sampled(grey, placement.photographed(sources)).astype(np.float32), inside)
     # Thesis 3.5.3: from the line of the index and little fingers' pivots down to the thumb's pivot.
     index, across = marks.pivots[1], marks.pivots[4] - marks.pivots[1]
     depth = max(((marks.pivots[0] - index) / across).imag, 0.8)

@@ -10,7 +10,7 @@ _WIDTH, _HEIGHT = 640, 480
 # From the thumb to the little finger: knuckle, length, half-width, resting angle and how far it moves.
 _KNUCKLES = np.array([-3.9 + 5.6j, -3.45 + 0.3j, -1.1 - 0.2j, 1.25 + 0.2j, 3.45 + 1.1j])
 _LENGTHS, _HALF_WIDTHS = np.array([8.6, 10.6, 11.6, 10.7, 8.5]), np.array([1.15, 0.98, 1.0, 0.94, 0.84])
-_ANGLES, _PLAY = np.radians([-55, -17, -2, 13, 33]), np.radians([12, 6, 4, 4, 8])
+_ANGLES, _PLAY = np.radians([-60, -22, -2, 18, 42]), np.radians([18, 11, 8, 8, 13])
 _PALM = np.array(
     [
         -4.4 - 1.4j,
@@ -54,17 +54,17 @@ def hand_photograph(seed: int, person: int, sample: int, difficulty: float) -> A
 
     shape, creases = np.zeros((2, _HEIGHT, _WIDTH), np.uint8)
     breadth, girth, reach, rings = gene(0.94, 1.06), gene(0.88, 1.02), gene(0.94, 1.06), []
-    palm = _PALM + scattered(build, _PALM.shape, 0.12) + scattered(rng, _PALM.shape, 0.05 * difficulty)
+    palm = _PALM + scattered(build, _PALM.shape, 0.04) + scattered(rng, _PALM.shape, 0.06 * difficulty)
     cv2.fillPoly(shape, pixels(breadth * palm.real + 1j * palm.imag), (255,), cv2.LINE_AA, 4)
     for knuckle, length, half, angle, play in zip(_KNUCKLES, _LENGTHS, _HALF_WIDTHS, _ANGLES, _PLAY, strict=True):
-        length, half, taper = length * reach * gene(0.96, 1.04), half * girth * gene(0.95, 1.05), gene(0.72, 0.9)
+        length, half, taper = length * reach * gene(0.95, 1.05), half * girth * gene(0.95, 1.05), gene(0.72, 0.9)
         knuckle += (breadth - 1) * knuckle.real
-        axis = -1j * np.exp(1j * (angle + play * min(difficulty, 1.3) * rng.uniform(-1, 1)))
+        axis = -1j * np.exp(1j * (angle + play * min(difficulty, 1.1) * rng.uniform(-1, 1)))
         tip = length - taper * half + taper * half * np.exp(1j * np.linspace(-np.pi / 2, np.pi / 2, 9))
         cv2.fillPoly(
             shape, pixels(knuckle + axis * np.array([-1j * half, *tip, 1j * half, -1.5])), (255,), cv2.LINE_AA, 4
         )
-        for joint in (gene(0.22, 0.28), gene(0.48, 0.56), gene(0.72, 0.8)):
+        for joint in (gene(0.2, 0.3), gene(0.44, 0.58), gene(0.68, 0.84)):
             cv2.polylines(
                 creases,
                 pixels(knuckle + axis * (joint * length + half * np.array([-1j, 1j]))),
@@ -79,12 +79,13 @@ def hand_photograph(seed: int, person: int, sample: int, difficulty: float) -> A
                 knuckle
                 + axis * (0.38 * length + np.array([-0.2, 0.2, 0.2, -0.2]) + 1.12j * half * np.array([-1, -1, 1, 1]))
             )
-    minor = lines.uniform(-3, 3, (7, 1)) + 1j * lines.uniform(1, 9, (7, 1)) + scattered(lines, (7, 3), 0.9)
-    for number, controls in enumerate(np.vstack([_LINES + scattered(lines, (3, 3), 0.45), minor])):
-        depth = (230 if number < 3 else 110) * rng.uniform(0.5, 1)
+    # Folds come and go with the pressure on the palm; only the three main lines stay.
+    minor = rng.uniform(-3, 3, (4, 1)) + 1j * rng.uniform(1, 9, (4, 1)) + scattered(rng, (4, 3), 0.7)
+    for number, controls in enumerate(np.vstack([_LINES + scattered(lines, (3, 3), 0.12), minor])):
+        depth = (200 if number < 3 else 50) * rng.uniform(0.3, 1)
         cv2.polylines(
             creases,
-            pixels(_curve(controls + scattered(rng, (3,), 0.1 * difficulty))),
+            pixels(_curve(controls + scattered(rng, (3,), 0.22 * difficulty))),
             False,
             (depth,),
             2,

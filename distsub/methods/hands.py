@@ -61,7 +61,7 @@ class HandMethod(Recognition):
 
 def _method(representation: str, subspace: str = "raw", **settings: Any) -> HandMethod:
     """As in the thesis, no labels are used unless a method says so."""
-    settings = {"step": "none", "dimension": 300} | settings
+    settings = {"step": "none", "dimension": 300, **settings}
     return HandMethod(representation=representation, subspace=subspace, **settings)
 
 

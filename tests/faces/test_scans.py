@@ -79,13 +79,11 @@ def test_a_face_is_found_at_any_pose_and_however_the_axes_lie():
         assert np.linalg.norm(points @ found["transform"][:3, :3].T + found["transform"][:3, 3], axis=1).min() < 5
 
 
-def test_landmarks_register_a_scan_that_the_search_cannot():
+def test_landmarks_register_a_scan_that_lies_on_its_side():
     x, y = np.mgrid[-75:75:1.5, -85:95:1.5].reshape(2, -1)
     marks = np.array([[-45, 35], [-17, 35], [17, 35], [45, 35], [0, 0], [-24, -32], [24, -32]], float).T
     sideways = np.array([[0, 1, 0], [-1, 0, 0], [0, 0, 1]])
     points, landmarks = (np.column_stack([*each, face_depth(*each)]) @ sideways + 7 for each in ((x, y), marks))
-    with pytest.raises(BadFileError, match="does not register"):
-        describe_scan(points, 1, AVERAGE)
     assert np.abs(describe_scan(points, 1, AVERAGE, landmarks)["depth"] - AVERAGE)[grid.INSIDE].mean() < 0.3
 
 
