@@ -37,7 +37,7 @@ def oracle():
     with pytest.MonkeyPatch.context() as patch:
         patch.syspath_prepend(SHARED / "reference")
         patch.setattr(sys, "dont_write_bytecode", True)
-        names = ("geometry", "equivariant", "thesis", "scores")
+        names = ("geometry", "equivariant", "thesis", "scores", "run_psb")
         return SimpleNamespace(**{name: importlib.import_module(name) for name in names})
 
 

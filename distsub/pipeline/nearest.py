@@ -37,7 +37,7 @@ def add_nearest(
 ) -> None:
     """Offer every pair to the query's list, which is at its number; with `both_ways`, to the target's too."""
     targets = None if tiling.targets is None else tiling.targets.in_storage_order()
-    tiling = replace(tiling, queries=tiling.queries.in_storage_order(), targets=targets)
+    tiling = replace(tiling, queries=tiling.queries.in_storage_order(), targets=targets).widened_for(cluster.width)
     work = partial(_tile_lists, tiling.matcher, lists.indices.shape[1], both_ways, screen)
     for _, found in cluster.map(work, tiling, tiling.seconds):
         for numbers, part in found:

@@ -12,6 +12,7 @@ from distsub.matching import Matcher
 from distsub.store.rows import Rows
 
 _TILE_BYTES, _TILE_SECONDS, _MOST_ROWS, _STRIP = 64 << 20, 1.0, 2048, 256
+_TASKS_A_SECOND = 100
 
 
 def stored_features(rows: Rows) -> Array:
@@ -89,10 +90,18 @@ class Tiling:
     matcher: Matcher
     queries: Operand
     targets: Operand | None = None  #: None to match the queries with each other
+    growth: int = 1
 
     @property
     def side(self) -> int:
-        return tile_side(self.matcher)
+        return self.growth * tile_side(self.matcher)
+
+    def widened_for(self, workers: int) -> "Tiling":
+        """With tiles large enough that one client can keep this many workers busy. For results that stay small."""
+        larger = replace(self, growth=2 * self.growth)
+        hurried = workers / (self.side**2 * self.matcher.pair_seconds) > _TASKS_A_SECOND
+        fits = larger.side * self.matcher.row_bytes <= 2 * _TILE_BYTES and len(larger) >= 4 * workers
+        return larger.widened_for(workers) if hurried and fits else self
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -99,6 +99,7 @@ def test_a_million_models_are_planned_lazily_and_a_slice_runs(index, monkeypatch
     )
     tiling, made, lists = tiles.Tiling(expert.matcher, million), [], Neighbours.empty(10**6, 3)
     assert len(tiling) == 977 * 978 // 2
+    assert [tiling.widened_for(workers).side for workers in (2, 100, 1000)] == [1024, 8192, 8192]
     with distsub.Cluster(workers=2) as cluster:
         work = cluster.map(
             lambda tile: nearest._tile_lists(expert.matcher, 3, False, None, tile),

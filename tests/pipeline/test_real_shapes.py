@@ -85,3 +85,15 @@ def test_awkward_files(data, tmp_path):
     [answer] = distsub.query(tmp_path, ids="clean.off", k=99)
     assert len(answer["matches"]) == 12
     assert answer["matches"][-1]["distance"] < 0.01
+
+
+def test_the_gain_over_the_reference_holds_on_a_gallery_fitted_on_itself(oracle, tmp_path):
+    distsub.synth(tmp_path / "source", count=400, classes=40, seed=11, difficulty=1.5)
+    distsub.index(tmp_path / "source", tmp_path / "index")
+    paths = sorted(tmp_path.glob("source/*/*.ply"))
+    meshes = (read_mesh(path.name, path.read_bytes()) for path in paths)
+    fields = oracle.run_psb.stack([oracle.run_psb.fields(mesh.vertices[mesh.faces]) for mesh in meshes])
+    theirs = oracle.scores.score(
+        oracle.run_psb.equivariant_distances(fields, fields), [path.parent.name for path in paths]
+    )
+    assert distsub.evaluate(tmp_path / "index")["results"][0]["dcg"] > theirs["dcg"] + 2

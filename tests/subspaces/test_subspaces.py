@@ -51,7 +51,7 @@ def test_ica_finds_the_sources_that_scikit_learn_does():
 def test_ica_architecture_1_has_independent_components():
     rows = SOURCES @ np.random.default_rng(1).laplace(size=(6, 3000))
     ours = distsub.ICA(6, architecture=1).fit(rows)
-    theirs = decomposition.FastICA(6, fun="cube", random_state=0).fit_transform(distsub.PCA(6).fit(rows).components_.T)
+    theirs = decomposition.FastICA(6, fun="cube", random_state=0).fit_transform(rows.T)
     assert correlations(ours.components_.T, theirs).min() > 0.99
     np.testing.assert_allclose(ours.inverse_transform(ours.transform(rows)), rows, atol=1e-6)
 
