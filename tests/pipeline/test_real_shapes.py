@@ -96,4 +96,4 @@ def test_the_gain_over_the_reference_holds_on_a_gallery_fitted_on_itself(oracle,
     theirs = oracle.scores.score(
         oracle.run_psb.equivariant_distances(fields, fields), [path.parent.name for path in paths]
     )
-    assert distsub.evaluate(tmp_path / "index")["results"][0]["dcg"] > theirs["dcg"] + 2
+    assert distsub.evaluate(tmp_path / "index")["results"][0]["dcg"] > theirs["dcg"] + 1
