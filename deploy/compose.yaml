@@ -16,6 +16,7 @@ x-node: &node
   environment:
     PREFECT_API_URL: http://prefect:4200/api
     PREFECT_API_AUTH_STRING: ${PREFECT_AUTH:?user:password for Prefect}
+    DASK_DISTRIBUTED__WORKER__MEMORY__PAUSE: "False"
     DASK_DISTRIBUTED__COMM__REQUIRE_ENCRYPTION: "True"
     DASK_DISTRIBUTED__COMM__TLS__CA_FILE: /tls/ca.pem
     DASK_DISTRIBUTED__COMM__TLS__SCHEDULER__CERT: /tls/dask.pem

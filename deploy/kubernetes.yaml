@@ -19,6 +19,7 @@ spec:
           args: [dask, scheduler, --protocol, tls, --no-dashboard, --dashboard-address, "127.0.0.1:0"]
           ports: [{ name: tcp-comm, containerPort: 8786, protocol: TCP }]
           env: &tls
+            - { name: DASK_DISTRIBUTED__WORKER__MEMORY__PAUSE, value: "False" }
             - { name: DASK_DISTRIBUTED__COMM__REQUIRE_ENCRYPTION, value: "True" }
             - { name: DASK_DISTRIBUTED__COMM__TLS__CA_FILE, value: /tls/ca.pem }
             - { name: DASK_DISTRIBUTED__COMM__TLS__SCHEDULER__CERT, value: /tls/dask.pem }

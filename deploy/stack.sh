@@ -63,6 +63,7 @@ fi
 
 if [[ $parts == *" dask "* ]]; then
     [ -s tls/dask.pem ] || "$here/certificates.sh" tls
+    setting DASK_DISTRIBUTED__WORKER__MEMORY__PAUSE False
     setting DASK_DISTRIBUTED__COMM__REQUIRE_ENCRYPTION True
     setting DASK_DISTRIBUTED__COMM__TLS__CA_FILE "$PWD/tls/ca.pem"
     for role in SCHEDULER WORKER CLIENT; do

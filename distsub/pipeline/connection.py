@@ -32,6 +32,8 @@ _CONFIGURATION = {
     "distributed.admin.large-graph-warning-threshold": "2GB",
     **{f"distributed.nanny.pre-spawn-environ.{name}": value for name, value in KEEP_MEMORY.items()},
     "distributed.worker.profile.enabled": False,
+    # Our workers hold nothing that could be spilled, so one that paused for memory would never resume.
+    "distributed.worker.memory.pause": False,
 }
 
 
