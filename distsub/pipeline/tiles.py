@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -90,7 +90,7 @@ class Tiling:
     matcher: Matcher
     queries: Operand
     targets: Operand | None = None  #: None to match the queries with each other
-    growth: int = 1
+    growth: int = field(default=1, kw_only=True)
 
     @property
     def side(self) -> int:
