@@ -21,6 +21,7 @@ from threadpoolctl import threadpool_limits
 
 from distsub.errors import DistsubError, PassingError, missing_extra
 from distsub.pipeline.sandbox import KEEP_MEMORY
+from distsub.subspaces.streams import in_pairs
 from distsub.version import VERSION
 
 #: How long a run waits while the cluster has no worker at all. A batch queue can be slow.
@@ -120,11 +121,9 @@ class Connection:
 
     def reduce(self, function: Callable[[Any], Any], items: Sequence[Any], combine: Callable[[Any, Any], Any]) -> Any:
         shared = self._share(function)
-        level = [self._submit(shared, item) for item in items]
-        while len(level) > 1:
-            pairs = zip(level[::2], level[1::2], strict=False)
-            level = [self.client.submit(combine, *pair, pure=False) for pair in pairs] + level[len(level) // 2 * 2 :]
-        [(_, total)] = self._finished(iter(level))
+        parts = [self._submit(shared, item) for item in items]
+        root = in_pairs(lambda a, b: self.client.submit(combine, a, b, pure=False), parts)
+        [(_, total)] = self._finished(iter([root]))
         return total
 
 

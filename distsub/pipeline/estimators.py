@@ -18,7 +18,7 @@ from distsub.subspaces.equivariant import EquivariantBasis, statistics
 from distsub.subspaces.ica import fit_ica
 from distsub.subspaces.nmf import PASSES, fit_nmf
 from distsub.subspaces.pca import fit_pca
-from distsub.subspaces.streams import Stream, add
+from distsub.subspaces.streams import Stream, add, in_pairs
 
 _FLOATS = (np.float64, np.float32)
 
@@ -34,10 +34,7 @@ class _OnDask:
         return list(compute(*self._tasks(function, items)))
 
     def total(self, function: Callable[[Any], Any], items: Sequence[Any], seconds: float) -> Any:
-        level = self._tasks(function, items)
-        while len(level) > 1:
-            level = list(map(delayed(add), level[::2], level[1::2])) + level[len(level) // 2 * 2 :]
-        return level[0].compute()
+        return in_pairs(delayed(add), self._tasks(function, items)).compute()
 
 
 class _Streamed(TransformerMixin, BaseEstimator):  # type: ignore[misc]

@@ -19,6 +19,13 @@ def add(first: Any, second: Any) -> Any:
     return first + second
 
 
+def in_pairs(combine: Callable[[Any, Any], Any], level: list[Any]) -> Any:
+    """Reduce as a balanced tree, so that lazy or remote sums can run side by side."""
+    while len(level) > 1:
+        level = list(map(combine, level[::2], level[1::2])) + level[len(level) // 2 * 2 :]
+    return level[0]
+
+
 def add_up(function: Callable[[Any], Result], items: Iterable[Any]) -> Result:
     total: Result = reduce(add, map(function, items))
     return total
