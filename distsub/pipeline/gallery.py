@@ -55,6 +55,10 @@ class Gallery:
         return ids
 
     @cached_property
+    def position_of(self) -> dict[str, int]:
+        return {name: at for at, name in enumerate(self.ids)}
+
+    @cached_property
     def ids_with_failures(self) -> list[str]:
         return sorted({*self.ids, *(entry.id for entry in self.snapshot.failures)})
 

@@ -158,7 +158,7 @@ def _shown(count: int, what: str) -> str:
 
 def query_page(gallery: Gallery, answers: Sequence[Json], files: int, cluster: Cluster) -> Page:
     """The first `files` answers are to queries by file, and the rest by id."""
-    shown, position = answers[:MOST_ROWS], {name: at for at, name in enumerate(gallery.ids)}
+    shown, position = answers[:MOST_ROWS], gallery.position_of
     names = [match["id"] for answer in shown for match in answer["matches"][:MOST_IN_ROW]] + [
         each["query"] for each in shown[files:]
     ]
@@ -187,7 +187,7 @@ def duplicates_page(galleries: Sequence[Gallery], found: Json, cluster: Cluster)
         dict[tuple[str, str], Array](),
     )
     for gallery in galleries:
-        position = {name: at for at, name in enumerate(gallery.ids)}
+        position = gallery.position_of
         own = [member["id"] for members in shown for member in members if member["index"] == gallery.url]
         drawn = thumbnails(gallery, (position[name] for name in own), cluster)
         pictures |= {(gallery.url, name): drawn[position[name]] for name in own}

@@ -41,9 +41,8 @@ def labelled_samples(
     gallery: Gallery, given: Sequence[Location | None], level: int | None
 ) -> tuple[Labels, list[Samples]]:
     """The first labels, and the samples of each with people numbered alike."""
-    position = {name: at for at, name in enumerate(gallery.ids)}
     ids = gallery.ids_with_failures
-    models = np.array([position.get(name, FAILED) for name in ids])
+    models = np.array([gallery.position_of.get(name, FAILED) for name in ids])
     sides = np.append(stored_sides(gallery), UNKNOWN)[models]
     labelled = [gallery.labels(each, level, ids) for each in given]
     names, sets = np.unique(np.concatenate([each.classes for each in labelled])).tolist(), []
