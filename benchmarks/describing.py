@@ -11,12 +11,12 @@ from scipy.ndimage import distance_transform_edt
 from threadpoolctl import threadpool_limits
 
 from benchmarks.common import best, show
+from distsub.formats import read_mesh
+from distsub.geometry.volumes import distance_function
 from distsub.shapes.fields import describe_mesh
-from distsub.shapes.formats import read_mesh
 from distsub.shapes.frames import principal_frame
 from distsub.shapes.surface import normalise
 from distsub.shapes.voxels import voxelise
-from distsub.volumes import distance_function
 
 SIZE, BOX = 32, 2.5
 PITCH = 2 * BOX / SIZE

@@ -8,9 +8,9 @@ from threadpoolctl import threadpool_limits
 import distsub
 from benchmarks.common import best, show
 from distsub.faces import grid
-from distsub.faces.formats import read_points
 from distsub.faces.registration import Model, registrations
-from distsub.shapes.mesh import affine
+from distsub.formats.scans import read_points
+from distsub.geometry.mesh import affine
 
 ICP = open3d.pipelines.registration
 

@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 import distsub
 from benchmarks.common import best, show
-from distsub.volumes import distance_function
+from distsub.geometry.volumes import distance_function
 
 MODELS, DIMENSION, CHUNK = 4000, 100, 500
 

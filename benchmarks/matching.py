@@ -6,9 +6,9 @@ from threadpoolctl import threadpool_limits
 
 import distsub
 from benchmarks.common import best, show
-from distsub import poses
+from distsub.geometry import poses
 from distsub.matching.equivariant import flatten, unflatten
-from distsub.pipeline.nearest import nearest
+from distsub.pipeline.pairs.nearest import nearest
 
 
 def floor():

@@ -3,7 +3,7 @@
 import shutil
 
 import distsub
-from distsub.pipeline.scaling import measured
+from distsub.experiments.scale import measured
 
 MODELS, WORKERS, LIMIT_MB = 40_000, 2, 640
 

@@ -14,8 +14,8 @@ __version__ = VERSION
 _HOMES = {
     "api": "Index compare demo distances duplicates evaluate index info open_index prune query restore scale "
     "sweep synth tables verify",
-    "pipeline.cluster": "Cluster",
-    "pipeline.estimators": "PCA ICA NMF EquivariantPCA",
+    "runtime.cluster": "Cluster",
+    "estimators": "PCA ICA NMF EquivariantPCA",
     "flows.deployments": "submit schedule",
 }
 _MODULES = {name: module for module, names in _HOMES.items() for name in names.split()}

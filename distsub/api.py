@@ -17,8 +17,8 @@ from distsub.store.upkeep import info, prune, restore
 if TYPE_CHECKING:
     import xarray
 
-    from distsub.pipeline.cluster import Cluster
-    from distsub.pipeline.querying import Searcher
+    from distsub.pipeline.search.query import Searcher
+    from distsub.runtime.cluster import Cluster
 
 __all__ = [
     "Index", "compare", "demo", "distances", "duplicates", "evaluate", "index", "info", "open_index", "prune",
@@ -28,7 +28,7 @@ Options = TypeVar("Options")
 
 
 def _cluster(options: Json) -> "Cluster":
-    from distsub.pipeline.cluster import Cluster
+    from distsub.runtime.cluster import Cluster
 
     shortcuts = {key: options.pop(key) for key in ("workers", "scheduler", "progress") if key in options}
     return options.pop("cluster", None) or Cluster(**shortcuts)
@@ -57,7 +57,7 @@ class Index:
         return self.gallery.ids
 
     def _searcher(self, method: str | None, rule: str | None, keep: bool) -> "Searcher":
-        from distsub.pipeline.querying import Searcher
+        from distsub.pipeline.search.query import Searcher
 
         if rule == "known":
             raise DistsubError("the rule 'known' is for evaluate alone")
@@ -82,8 +82,8 @@ def open_index(index: Location, at: int | None = None) -> "xarray.Dataset":
 
 def index(source: Location, index: Location, **options: Any) -> Json:
     """Create an index of the files under `source`, or bring it up to date."""
-    from distsub.pipeline.indexing import update_index
-    from distsub.pipeline.recipes import IndexOptions
+    from distsub.pipeline.indexing.recipe import IndexOptions
+    from distsub.pipeline.indexing.run import update_index
 
     with _cluster(options) as cluster:
         return update_index(source, index, IndexOptions(**options), cluster)
@@ -104,8 +104,8 @@ def query(
     **compute: Any,
 ) -> list[Json]:
     """The k nearest models of each file, and then of each id."""
-    from distsub.pipeline import querying
-    from distsub.pipeline.outputs import write_text
+    from distsub.pipeline.files.outputs import write_text
+    from distsub.pipeline.search import query as querying
 
     opened = _opened(index, at)
     paths = list(files) if isinstance(files, Sequence) and not isinstance(files, str) else [files]
@@ -116,7 +116,7 @@ def query(
         if csv:
             write_text(csv, querying.matches_csv(answers), private)
         if report:
-            from distsub.pipeline.pages import query_page, write_page
+            from distsub.pipeline.pages.retrieval import query_page, write_page
 
             write_page(report, query_page(opened.gallery, answers, len(paths), cluster), private)
     return answers
@@ -129,7 +129,7 @@ def _refuse(options: Json) -> None:
 
 def distances(index: Location | Index, out: Location, *, at: int | None = None, **options: Any) -> Json:
     """Write all pairs to a .zarr or .matrix, or with `top_k` the nearest to a .zarr or .csv."""
-    from distsub.pipeline.distances import DistanceOptions, write_distances
+    from distsub.pipeline.search.distances import DistanceOptions, write_distances
 
     with _cluster(options) as cluster:
         return write_distances(_opened(index, at).gallery, out, DistanceOptions(**options), cluster)
@@ -137,8 +137,8 @@ def distances(index: Location | Index, out: Location, *, at: int | None = None, 
 
 def evaluate(index: Location | Index, *, at: int | None = None, **options: Any) -> Json:
     """Retrieval scores or, with `enrol`, identification and verification rates."""
-    from distsub.pipeline.evaluating import EvaluateOptions
-    from distsub.pipeline.scoring import score
+    from distsub.pipeline.evaluate import score
+    from distsub.pipeline.scores.retrieval import EvaluateOptions
 
     with _cluster(options) as cluster:
         return score(_opened(index, at).gallery, EvaluateOptions(**options), cluster)
@@ -154,9 +154,9 @@ def duplicates(
     **options: Any,
 ) -> Json:
     """Groups of copies within one index, or between two."""
-    from distsub.pipeline.duplicates import DuplicateOptions, find_duplicates, groups_csv
-    from distsub.pipeline.outputs import local_path, write_text
-    from distsub.pipeline.pages import duplicates_page, write_page
+    from distsub.pipeline.files.outputs import local_path, write_text
+    from distsub.pipeline.pages.retrieval import duplicates_page, write_page
+    from distsub.pipeline.search.duplicates import DuplicateOptions, find_duplicates, groups_csv
 
     galleries = [_opened(index, at).gallery, *([] if other is None else [_opened(other, None).gallery])]
     report, csv = (path and local_path(path) for path in (report, csv))
@@ -171,7 +171,7 @@ def duplicates(
 
 def compare(first: Location, second: Location, *, index: Location | Index | None = None) -> Json:
     """Two meshes' distance, and the transform that lays the second on the first."""
-    from distsub.pipeline.comparing import compare_files
+    from distsub.pipeline.search.compare import compare_files
 
     return compare_files(first, second, None if index is None else _opened(index, None).gallery)
 
@@ -189,7 +189,7 @@ def verify(
 
 def synth(out: Location, **options: Any) -> Json:
     """Write a labelled synthetic gallery, with a folder for each class."""
-    from distsub.pipeline.synthesis import SynthOptions, synthesise
+    from distsub.experiments.synth import SynthOptions, synthesise
 
     with _cluster(options) as cluster:
         return synthesise(out, SynthOptions(**options), cluster)
@@ -197,9 +197,9 @@ def synth(out: Location, **options: Any) -> Json:
 
 def sweep(source: Location, work: Location, *, vary: Mapping[str, Sequence[object]], **options: Any) -> Json:
     """Index and evaluate for every combination of the settings in `vary`."""
-    from distsub.pipeline import sweeping
-    from distsub.pipeline.evaluating import EvaluateOptions
-    from distsub.pipeline.recipes import IndexOptions
+    from distsub.experiments import sweep as sweeping
+    from distsub.pipeline.indexing.recipe import IndexOptions
+    from distsub.pipeline.scores.retrieval import EvaluateOptions
 
     with _cluster(options) as cluster:
         return sweeping.sweep(source, work, vary, _take(IndexOptions, options), EvaluateOptions(**options), cluster)
@@ -207,8 +207,8 @@ def sweep(source: Location, work: Location, *, vary: Mapping[str, Sequence[objec
 
 def scale(work: Location, *, sizes: Sequence[int], methods: Sequence[str] = (), **options: Any) -> Json:
     """Synthesise, index and evaluate at each size, and plot scores, time and memory."""
-    from distsub.pipeline import scaling
-    from distsub.pipeline.synthesis import SynthOptions
+    from distsub.experiments import scale as scaling
+    from distsub.experiments.synth import SynthOptions
 
     with _cluster(options) as cluster:
         return scaling.scale(work, sizes, SynthOptions(0, **options), methods, cluster)
@@ -216,7 +216,7 @@ def scale(work: Location, *, sizes: Sequence[int], methods: Sequence[str] = (), 
 
 def tables(source: Location, work: Location, *, kind: str = "shape", **options: Any) -> Json:
     """Rebuild the thesis's tables for a kind of gallery."""
-    from distsub.pipeline.tables import rebuild
+    from distsub.experiments.thesis import rebuild
 
     with _cluster(options) as cluster:
         return rebuild(kind, source, work, options, cluster)

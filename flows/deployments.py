@@ -20,7 +20,7 @@ from prefect.exceptions import ObjectAlreadyExists, ObjectNotFound
 from prefect.settings import get_current_settings
 
 from distsub.errors import DistsubError, PassingError
-from distsub.pipeline.recipes import IndexOptions, make_recipe
+from distsub.pipeline.indexing.recipe import IndexOptions, make_recipe
 from distsub.settings import Json, fingerprint
 from distsub.store.storage import Location, Storage, absolute
 from distsub.store.versions import Snapshot, check_usable

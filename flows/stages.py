@@ -10,7 +10,7 @@ from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import State
 
 from distsub.errors import PassingError
-from distsub.pipeline.cluster import Cluster, Watcher
+from distsub.runtime.cluster import Cluster, Watcher
 from distsub.settings import Json
 
 Result = TypeVar("Result")

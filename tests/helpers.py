@@ -14,7 +14,7 @@ import trimesh
 from scipy.spatial.transform import Rotation
 
 import distsub
-from distsub.shapes.mesh import Mesh
+from distsub.geometry.mesh import Mesh
 
 ROOT = Path(__file__).parent.parent
 SHARED = Path(os.environ.get("DISTSUB_SHARED", ROOT.parent / "shared"))

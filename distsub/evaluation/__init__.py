@@ -1,1 +1,1 @@
-"""Labels, retrieval scores and biometric protocols."""
+"""Retrieval scores and biometric protocols."""

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from distsub.arrays import Array
-from distsub.evaluation.contest import Entrants
+from distsub.evaluation.relevance import Entrants
 from distsub.matching.neighbours import NOBODY, sort_keys
 
 SCORES = ("nn", "ft", "st", "e", "dcg")

@@ -10,7 +10,7 @@ from distsub.faces import grid
 from distsub.faces.registration import DOUBTFUL, Model, pose_from_landmarks, registrations
 from distsub.faces.resampling import corresponding_points, depth_image, relief
 from distsub.faces.synthetic import face_depth
-from distsub.shapes.mesh import affine
+from distsub.geometry.mesh import affine
 
 #: A registration stands only if this much of the face was seen, and it looks this much like the average face.
 LEAST_SEEN, LEAST_LIKENESS = 0.62, 0.55

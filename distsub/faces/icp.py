@@ -4,8 +4,8 @@ import numpy as np
 
 from distsub.arrays import Array
 from distsub.faces.range_image import PITCH
-from distsub.jit import inline, kernel
-from distsub.vectors import Point, cross, dot, minus, plus, row, times
+from distsub.kernels.jit import inline, kernel
+from distsub.kernels.vectors import Point, cross, dot, minus, plus, row, times
 
 #: A model point counts only if it faces the scanner at least this much.
 _VISIBLE = 0.25

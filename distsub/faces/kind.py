@@ -11,12 +11,12 @@ from distsub.arrays import Array, Arrays
 from distsub.errors import BadFileError
 from distsub.faces import grid
 from distsub.faces.fields import average_face, describe_scan
-from distsub.faces.formats import READERS, read_points
 from distsub.faces.range_image import PITCH, RangeImage
 from distsub.faces.synthetic import face_scan
-from distsub.kinds import Field, InputFile, Kind
-from distsub.packing import stem_of
-from distsub.shading import shaded
+from distsub.formats.names import stem_of
+from distsub.formats.scans import READERS, read_points
+from distsub.geometry.shading import shaded
+from distsub.kinds.base import Field, InputFile, Kind
 
 #: Text files that often lie among scans.
 _NO_SCANS = ("label", "landmark", "readme", "licen")

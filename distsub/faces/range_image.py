@@ -6,7 +6,7 @@ import numpy as np
 
 from distsub.arrays import Array
 from distsub.faces.grid import blurred
-from distsub.jit import kernel
+from distsub.kernels.jit import kernel
 
 PITCH = 2.5
 #: The window, in pixels, around the scan's median point. A face lies well within it.

@@ -11,7 +11,7 @@ from distsub.faces import grid
 from distsub.faces.icp import align
 from distsub.faces.range_image import RangeImage
 from distsub.faces.synthetic import EYES, MOUTH, NOSE
-from distsub.shapes.mesh import affine
+from distsub.geometry.mesh import affine
 
 _NOSES = 12
 #: Degrees of yaw and pitch to start from at each possible nose.

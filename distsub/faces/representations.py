@@ -4,7 +4,7 @@ import numpy as np
 
 from distsub.arrays import Array, unit
 from distsub.faces import grid
-from distsub.volumes import distance_function
+from distsub.geometry.volumes import distance_function
 
 _VOXELS, _VOXEL_MM = 64, 2.75
 _ROLL_OFF = 0.5

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from distsub.arrays import Array
-from distsub.genes import Genes
+from distsub.kinds.genes import Genes
 
 Gene = Callable[[float, float], float]
 #: Of the average face: the middle of the eye corners, the nose tip, and the middle of the mouth corners.

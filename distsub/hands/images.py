@@ -9,7 +9,7 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 from distsub import limits
 from distsub.arrays import Array
 from distsub.errors import BadFileError
-from distsub.packing import unpacked
+from distsub.formats.names import unpacked
 
 LONGER_SIDE = 640
 

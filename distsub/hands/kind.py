@@ -19,7 +19,7 @@ from distsub.hands.normalisation import normalise
 from distsub.hands.representations import TEXTURE_STEPS
 from distsub.hands.segmentation import outlines
 from distsub.hands.synthetic import hand_photograph
-from distsub.kinds import Field, InputFile, Kind
+from distsub.kinds.base import Field, InputFile, Kind
 from distsub.settings import between, one_of
 
 

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from distsub.arrays import Array
-from distsub.genes import Genes
+from distsub.kinds.genes import Genes
 
 _WIDTH, _HEIGHT = 640, 480
 # From the thumb to the little finger: knuckle, length, half-width, resting angle and how far it moves.

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from distsub.arrays import Array, aligned_zeros, unit
+from distsub.geometry.poses import COUNT
 from distsub.matching import Refined
 from distsub.matching.assignment_kernel import COSINE, L1, L2, STEPS, greedy_cost, pose_distances
-from distsub.poses import COUNT
 
 _METRICS = {"cosine": COSINE, "l1": L1, "l2": L2}
 

@@ -3,9 +3,9 @@
 import numpy as np
 
 from distsub.arrays import Array, Number
-from distsub.jit import inline, kernel
-from distsub.poses import COUNT
-from distsub.simd import (
+from distsub.geometry.poses import COUNT
+from distsub.kernels.jit import inline, kernel
+from distsub.kernels.simd import (
     LANES,
     Vector,
     fma,

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from distsub import poses
 from distsub.arrays import Array, aligned_zeros, for_kernel, unit
+from distsub.geometry import poses
+from distsub.kernels.simd import LANES
 from distsub.matching import Refined
 from distsub.matching.equivariant_kernel import best_pose_distances, interleave
-from distsub.simd import LANES
 
 
 def flatten(blocks: list[Array]) -> Array:

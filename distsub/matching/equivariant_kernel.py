@@ -6,8 +6,8 @@ Every sum is ordered so that swapping the two models only swaps or negates terms
 import numpy as np
 
 from distsub.arrays import Array
-from distsub.jit import inline, kernel
-from distsub.simd import LANES, Vector, fma, greater, load, magnitude, splat, store
+from distsub.kernels.jit import inline, kernel
+from distsub.kernels.simd import LANES, Vector, fma, greater, load, magnitude, splat, store
 
 _HALF_ROOT_3 = np.float32(np.sqrt(3) / 2)
 #: Queries that share a panel while it is in the nearest caches.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from distsub.arrays import Array
-from distsub.jit import inline, kernel
+from distsub.kernels.jit import inline, kernel
 
 #: The index in a place that no target fills. Its distance is infinite.
 NOBODY = np.iinfo(np.int32).max

@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 
 from distsub.arrays import Array, aligned_zeros, unit
-from distsub.jit import inline, kernel
+from distsub.kernels.jit import inline, kernel
+from distsub.kernels.simd import LANES, Vector, fma, lane_sum, load, magnitude, splat, square_root
 from distsub.matching import Distances
-from distsub.simd import LANES, Vector, fma, lane_sum, load, magnitude, splat, square_root
 
 #: Features a pass, so that a run of targets stays in the cache however long the vectors are.
 _SLICE = 96 * LANES * 3

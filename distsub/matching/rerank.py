@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from distsub.arrays import Array
-from distsub.jit import kernel
+from distsub.kernels.jit import kernel
 from distsub.matching.neighbours import Neighbours
 
 NEIGHBOURS = 10

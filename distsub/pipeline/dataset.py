@@ -9,7 +9,7 @@ import numpy as np
 import xarray
 
 from distsub.arrays import Array, spans
-from distsub.kinds import kind_named
+from distsub.kinds.base import kind_named
 from distsub.settings import fingerprint
 from distsub.store.groups import Group
 from distsub.store.manifest import Layer

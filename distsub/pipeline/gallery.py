@@ -8,19 +8,19 @@ import numpy as np
 
 from distsub.arrays import Array, Arrays
 from distsub.errors import DistsubError
-from distsub.evaluation.labels import Labels, folder_labels, read_labels
-from distsub.evaluation.names import Finder
-from distsub.kinds import Kind, kind_named
+from distsub.kinds.base import Kind, kind_named
+from distsub.kinds.registry import method_named
+from distsub.labels.classes import Labels, folder_labels, read_labels
+from distsub.labels.finder import Finder
 from distsub.matching import Matcher
 from distsub.matching.neighbours import Neighbours
-from distsub.methods import method_named
-from distsub.pipeline.cluster import Cluster
-from distsub.pipeline.nearest import nearest
-from distsub.pipeline.projecting import Projection
-from distsub.pipeline.reading import describe_file
-from distsub.pipeline.sources import Source
-from distsub.pipeline.tiles import Operand
-from distsub.pipeline.visibility import require_object
+from distsub.pipeline.files.read import describe_file
+from distsub.pipeline.files.source import Source
+from distsub.pipeline.files.visibility import require_object
+from distsub.pipeline.indexing.project import Projection
+from distsub.pipeline.pairs.nearest import nearest
+from distsub.pipeline.pairs.tiles import Operand
+from distsub.runtime.cluster import Cluster
 from distsub.store.manifest import StoredMethod
 from distsub.store.rows import Rows
 from distsub.store.storage import Location

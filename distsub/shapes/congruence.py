@@ -6,9 +6,9 @@ import igl
 import numpy as np
 
 from distsub.arrays import Array
-from distsub.poses import MATRICES
+from distsub.geometry.mesh import Mesh, affine
+from distsub.geometry.poses import MATRICES
 from distsub.shapes.frames import principal_frame, rectilinear_frame
-from distsub.shapes.mesh import Mesh, affine
 from distsub.shapes.surface import normalise
 
 _FEW, _SOME = 24, 400

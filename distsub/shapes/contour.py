@@ -3,11 +3,11 @@
 import numpy as np
 
 from distsub.arrays import Array, Number
-from distsub.jit import inline, kernel
+from distsub.kernels.jit import inline, kernel
+from distsub.kernels.simd import fma, load8, store
 from distsub.shapes.depth import depth_images
 from distsub.shapes.pooling import pooling
 from distsub.shapes.surface import Surface
-from distsub.simd import fma, load8, store
 
 BOX, PIXELS, CELLS, BINS = 2.25, 64, 6, 16
 #: A slope of this much depth a pixel counts half as much as a cliff.

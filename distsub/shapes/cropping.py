@@ -3,8 +3,8 @@
 import numpy as np
 
 from distsub.arrays import Array
+from distsub.geometry.mesh import Mesh
 from distsub.shapes.frames import principal_frame
-from distsub.shapes.mesh import Mesh
 from distsub.shapes.surface import normalise
 
 

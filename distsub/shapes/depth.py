@@ -3,8 +3,8 @@
 import numpy as np
 
 from distsub.arrays import Array
-from distsub.jit import kernel
-from distsub.simd import LANES, fma, greater, if_less, lesser, load, store
+from distsub.kernels.jit import kernel
+from distsub.kernels.simd import LANES, fma, greater, if_less, lesser, load, store
 
 _LANE_NUMBERS = np.arange(LANES, dtype=np.float32)
 # Pixels on a shared edge belong to both triangles, or rounding would open cracks.

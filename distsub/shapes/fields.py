@@ -3,9 +3,9 @@
 import numpy as np
 
 from distsub.arrays import Array, Arrays
+from distsub.geometry.mesh import Mesh, affine
 from distsub.shapes.contour import contour_field
 from distsub.shapes.frames import principal_frame, rectilinear_frame
-from distsub.shapes.mesh import Mesh, affine
 from distsub.shapes.orientation import orientation_field
 from distsub.shapes.surface import normalise
 from distsub.shapes.voxels import voxelise

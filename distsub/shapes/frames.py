@@ -3,9 +3,9 @@
 import numpy as np
 
 from distsub.arrays import Array, unit
-from distsub.jit import inline, kernel
+from distsub.kernels.jit import inline, kernel
+from distsub.kernels.vectors import Point, minus, plus, row, times
 from distsub.shapes.surface import Surface
-from distsub.vectors import Point, minus, plus, row, times
 
 #: Variances closer than this, relative to the largest, do not tell their axes apart.
 TIE = 0.01

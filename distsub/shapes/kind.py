@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar
 
+from distsub import formats
 from distsub.arrays import Array, Arrays
-from distsub.kinds import Field, InputFile, Kind
+from distsub.kinds.base import Field, InputFile, Kind
 from distsub.settings import between, one_of
-from distsub.shapes import formats
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,11 @@
 import numpy as np
 
 from distsub.arrays import Array, Number, aligned_zeros, unit
-from distsub.jit import inline, kernel
-from distsub.poses import pose_volume
+from distsub.geometry.poses import pose_volume
+from distsub.kernels.jit import inline, kernel
+from distsub.kernels.simd import LANES, fma, load, store
 from distsub.shapes.pooling import pooling
 from distsub.shapes.surface import Surface
-from distsub.simd import LANES, fma, load, store
 
 BOX, GRID, CELLS = 2.25, 16, 8
 #: Through opposite faces, edges and corners. A file's winding, which is often wrong, does not matter.

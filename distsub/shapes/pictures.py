@@ -3,11 +3,11 @@
 import numpy as np
 
 from distsub.arrays import Array, unit
-from distsub.shading import THUMBNAIL, shaded
+from distsub.geometry.mesh import Mesh
+from distsub.geometry.shading import THUMBNAIL, shaded
+from distsub.geometry.volumes import side
 from distsub.shapes.depth import depth_images
-from distsub.shapes.mesh import Mesh
 from distsub.shapes.synthetic import box
-from distsub.volumes import side
 
 _EYE = unit(np.array([0.45, 0.5, 0.75]))
 _RIGHT = unit(np.cross([0, 1, 0], _EYE))

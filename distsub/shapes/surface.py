@@ -6,9 +6,9 @@ import numpy as np
 
 from distsub.arrays import Array
 from distsub.errors import BadFileError
-from distsub.jit import kernel
-from distsub.shapes.mesh import Mesh
-from distsub.vectors import corners, cross, dot, minus, plus, times
+from distsub.geometry.mesh import Mesh
+from distsub.kernels.jit import kernel
+from distsub.kernels.vectors import corners, cross, dot, minus, plus, times
 
 #: Points spread by area. Every triangle gets at least one, so that no thin part is missed.
 SAMPLES = 8192

@@ -6,8 +6,8 @@ from functools import cache
 import numpy as np
 
 from distsub.arrays import Array
-from distsub.genes import Genes
-from distsub.shapes.mesh import Mesh, affine
+from distsub.geometry.mesh import Mesh, affine
+from distsub.kinds.genes import Genes
 
 Triple = tuple[float, float, float]
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from distsub.arrays import Array
-from distsub.jit import inline, kernel
-from distsub.vectors import Point, corners, cross, dot, minus
+from distsub.kernels.jit import inline, kernel
+from distsub.kernels.vectors import Point, corners, cross, dot, minus
 
 #: A voxel reaches this far (in voxels) past its walls, so that rounding cannot decide on which side of a
 #: wall a flat part lies.

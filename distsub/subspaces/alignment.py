@@ -4,8 +4,8 @@ from functools import partial
 
 import numpy as np
 
-from distsub import poses
 from distsub.arrays import Array, groups
+from distsub.geometry import poses
 from distsub.matching.plain import PlainMatcher
 from distsub.subspaces.streams import Stream
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from distsub.arrays import Array
-from distsub.poses import DEGREES, Orbits
+from distsub.geometry.poses import DEGREES, Orbits
 from distsub.subspaces.pca import with_fixed_signs
 
 

@@ -9,8 +9,8 @@ from scipy import ndimage
 from distsub.errors import BadFileError
 from distsub.faces import grid, representations
 from distsub.faces.fields import average_face, describe_scan
-from distsub.faces.formats import read_points
 from distsub.faces.synthetic import face_depth, face_scan
+from distsub.formats.scans import read_points
 from tests.helpers import moved
 
 POINTS = face_scan(0, 0, 0, 1.0)[:600].round(2)

@@ -12,8 +12,8 @@ from distsub.hands.kind import KIND, Hands
 from distsub.hands.landmarks import find_landmarks
 from distsub.hands.segmentation import outlines
 from distsub.hands.synthetic import hand_photograph
-from distsub.kinds import InputFile
-from distsub.pipeline.describing import stacked
+from distsub.kinds.base import InputFile
+from distsub.pipeline.indexing.describe import stacked
 
 PHOTOGRAPH = hand_photograph(0, 3, 0, 1.0)
 MARKS = find_landmarks(next(outlines(PHOTOGRAPH)))

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
-from distsub import poses
 from distsub.arrays import unit
+from distsub.geometry import poses
 from distsub.matching.assignment import PoseMatcher, greedy
 from distsub.matching.equivariant import EquivariantMatcher, flatten
 from distsub.matching.plain import PlainMatcher

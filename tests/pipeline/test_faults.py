@@ -18,16 +18,16 @@ import trimesh
 
 import distsub
 from distsub.errors import BadFileError, UnavailableFileError
-from distsub.pipeline import connection
-from distsub.pipeline.cluster import Watcher
-from distsub.pipeline.sandbox import Allowance, run_each
+from distsub.runtime import connection
+from distsub.runtime.cluster import Watcher
+from distsub.runtime.sandbox import Allowance, run_each
 from tests.helpers import COMMAND, features, free_ports, need, run, snapshot_of, stack, wait_until
 
 METHODS = ["equivariant", "pca:dimension=8"]
 #: A client that kills itself on reaching a stage, or after the first task of one.
 DYING = """
 import os, sys, distsub
-from distsub.pipeline.cluster import Watcher
+from distsub.runtime.cluster import Watcher
 class Dying(Watcher):
     def stage(self, name, work):
         self.name = name
@@ -225,7 +225,7 @@ def test_racing_first_runs_leave_one_whole_index(gallery, tmp_path):
 def test_a_local_cluster_listens_on_loopback_only_and_ends_with_a_killed_client(large_gallery, tmp_path):
     script = tmp_path / "unguarded.py"
     script.write_text(
-        "import distsub, distsub.pipeline.cluster as c\nc.START_SECONDS = 0\n"
+        "import distsub, distsub.runtime.cluster as c\nc.START_SECONDS = 0\n"
         f"distsub.index({str(large_gallery)!r}, {str(tmp_path / 'index')!r}, workers=2)\n"
     )
     client = psutil.Popen([sys.executable, script])

@@ -5,18 +5,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from distsub import poses
 from distsub.errors import BadFileError
+from distsub.geometry import poses
+from distsub.geometry.mesh import Mesh
+from distsub.geometry.volumes import distance_function
 from distsub.shapes.contour import contour_field, pose_contour
 from distsub.shapes.depth import depth_images
 from distsub.shapes.fields import describe_mesh
 from distsub.shapes.frames import principal_frame, rectilinear_frame
-from distsub.shapes.mesh import Mesh
 from distsub.shapes.orientation import orientation_field, pose_orientation
 from distsub.shapes.surface import normalise
 from distsub.shapes.synthetic import procedural
 from distsub.shapes.voxels import voxelise
-from distsub.volumes import distance_function
 from tests.helpers import as_mesh, moved
 
 SHAPES = [procedural(5, family, 0, 1.0)[1] for family in range(8)]

@@ -4,9 +4,9 @@ import pytest
 from trimesh import creation
 
 import distsub
-from distsub.pipeline.describing import stacked
+from distsub.geometry.mesh import Mesh
+from distsub.pipeline.indexing.describe import stacked
 from distsub.shapes.fields import describe_mesh
-from distsub.shapes.mesh import Mesh
 from tests.helpers import moved
 
 

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import distsub
-from distsub.kinds import KINDS
-from distsub.pipeline.describing import stacked
+from distsub.kinds.base import KINDS
+from distsub.pipeline.indexing.describe import stacked
 
 ARCHIVES = sorted(Path(__file__).with_name("released").glob("*.tar.xz"))
 

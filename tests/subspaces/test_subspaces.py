@@ -8,8 +8,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Normalizer
 
 import distsub
-from distsub import poses
 from distsub.arrays import unit
+from distsub.geometry import poses
 from distsub.matching.equivariant import EquivariantMatcher
 from distsub.subspaces import alignment
 from distsub.subspaces.streams import Stream

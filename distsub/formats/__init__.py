@@ -1,0 +1,67 @@
+"""Mesh files as bytes in, triangles out. Readers are handed bytes only, so no file can make them open another."""
+
+from collections.abc import Mapping
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from distsub.errors import BadFileError
+from distsub.formats.names import format_of, unpacked
+
+if TYPE_CHECKING:
+    from distsub.geometry.mesh import Mesh
+
+#: Extension -> the module that reads it, loaded on first use.
+READERS = {
+    ".off": "off",
+    ".obj": "obj",
+    ".stl": "stl",
+    ".ply": "ply",
+    ".gltf": "gltf",
+    ".glb": "gltf",
+    ".3mf": "threemf",
+    ".dae": "dae",
+    ".step": "step",
+    ".stp": "step",
+    ".drc": "draco",
+}
+
+_IMPOSTORS = {
+    b"<!doctype html": "a web page",
+    b"<html": "a web page",
+    b"version https://git-lfs": "a Git LFS pointer (run git lfs pull)",
+}
+
+
+def side_files(name: str, data: bytes) -> list[str]:
+    """The paths, relative to this file's folder, of other files that hold part of its geometry."""
+    if READERS.get(format_of(name).removesuffix(".gz")) != "gltf":
+        return []
+    from distsub.formats import gltf
+
+    return gltf.side_files(_contents(name, data)[1])
+
+
+def _contents(name: str, data: bytes) -> tuple[str, bytes]:
+    extension, data = unpacked(name, data)
+    if extension not in READERS:
+        raise BadFileError(f"is not in a supported format ({' '.join(READERS)})")
+    for opening, impostor in _IMPOSTORS.items():
+        if data[:200].lstrip().lower().startswith(opening):
+            raise BadFileError(f"is {impostor}, not a mesh")
+    return extension, data
+
+
+def read_geometry(name: str, data: bytes, sides: Mapping[str, bytes] | None = None) -> "Mesh":
+    """Whatever vertices and faces a file holds; a point cloud has no faces."""
+    extension, data = _contents(name, data)
+    reader = import_module(f"{__name__}.{READERS[extension]}")
+    mesh: Mesh = reader.read(data, sides) if sides else reader.read(data)
+    return mesh
+
+
+def read_mesh(name: str, data: bytes, sides: Mapping[str, bytes] | None = None) -> "Mesh":
+    """The triangles of a file, with scene transforms and instances applied."""
+    mesh = read_geometry(name, data, sides)
+    if not len(mesh.faces):
+        raise BadFileError("has no faces" + (": only points or lines" if len(mesh.vertices) else ""))
+    return mesh

@@ -1,0 +1,18 @@
+"""Draco-compressed meshes, alone or inside glTF."""
+
+import numpy as np
+
+from distsub.errors import BadFileError, UnavailableFileError, missing_extra
+from distsub.geometry.mesh import Mesh
+
+
+def read(data: bytes) -> Mesh:
+    try:
+        import DracoPy
+    except ImportError:
+        raise UnavailableFileError(missing_extra("draco", "Draco compression")) from None
+    try:
+        decoded = DracoPy.decode(data)
+    except (DracoPy.FileTypeException, ValueError) as error:
+        raise BadFileError(f"has Draco data that is cut short or damaged: {error}") from None
+    return Mesh.checked(decoded.points, getattr(decoded, "faces", np.empty((0, 3), np.int32)))

@@ -1,0 +1,68 @@
+"""Polygons, strips and fans as triangles."""
+
+import mapbox_earcut
+import numpy as np
+
+from distsub import limits
+from distsub.arrays import Array, for_kernel, ragged_range
+from distsub.geometry.mesh import Mesh, check_indices
+from distsub.kernels.jit import inline, kernel
+from distsub.kernels.vectors import cross, dot, minus, plus, row
+
+
+@inline
+def _fan_normal(vertices: Array, ring: Array, corner: int) -> tuple[float, float, float]:
+    hub = row(vertices, ring[0])
+    return cross(minus(row(vertices, ring[corner]), hub), minus(row(vertices, ring[corner + 1]), hub))
+
+
+@kernel
+def _folded_fans(vertices: Array, corners: Array, starts: Array, sizes: Array, folded: Array, normals: Array) -> None:
+    """Mark the polygons that a fan from their first corner would cover wrongly, and give their normals."""
+    for polygon in range(len(sizes)):
+        ring = corners[starts[polygon] : starts[polygon] + sizes[polygon]]
+        normal = (0.0, 0.0, 0.0)
+        for corner in range(1, len(ring) - 1):
+            normal = plus(normal, _fan_normal(vertices, ring, corner))
+        for corner in range(1, len(ring) - 1):
+            if dot(_fan_normal(vertices, ring, corner), normal) < -1e-9 * dot(normal, normal):
+                folded[polygon] = True
+        normals[polygon, 0], normals[polygon, 1], normals[polygon, 2] = normal
+
+
+def _clip_ears(vertices: Array, ring: Array, normal: Array) -> Array:
+    flat = np.delete(vertices[ring] - vertices[ring[0]], np.abs(normal).argmax(), axis=1)
+    ears = mapbox_earcut.triangulate_float64(np.ascontiguousarray(flat), np.array([len(ring)], np.uint32))
+    triangles: Array = ring[ears].reshape(-1, 3)
+    return triangles
+
+
+def fans(corners: Array, starts: Array, sizes: Array) -> Array:
+    counts = np.maximum(sizes - 2, 0)
+    second = ragged_range(starts + 1, counts)
+    return np.stack([corners[np.repeat(starts, counts)], corners[second], corners[second + 1]], axis=1)
+
+
+def strip(corners: Array) -> Array:
+    """The triangles of a strip; a negative index starts a new one."""
+    triangles = np.stack([corners[:-2], corners[1:-1], corners[2:]], axis=1)
+    whole: Array = triangles[(triangles >= 0).all(1)]
+    return whole
+
+
+def polygon_mesh(vertices: Array, corners: Array, sizes: Array) -> Mesh:
+    """A mesh from polygons, concave ones too, given as their corners end to end. Lines and points drop out."""
+    if (sizes == 3).all():
+        return Mesh.checked(vertices, corners.reshape(-1, 3))
+    limits.check(int(sizes.max()), limits.POLYGON_CORNERS, "corners in one polygon")
+    limits.check(int(np.maximum(sizes - 2, 0).sum()), limits.FACES, "faces")
+    check_indices(corners, len(vertices))
+    vertices = for_kernel(vertices, np.float64)
+    corners, sizes = corners.astype(np.int64), sizes.astype(np.int64)
+    starts = np.cumsum(sizes) - sizes
+    folded, normals = np.zeros(len(sizes), bool), np.empty((len(sizes), 3))
+    _folded_fans(vertices, corners, starts, sizes, folded, normals)
+    clipped = [
+        _clip_ears(vertices, corners[starts[at] : starts[at] + sizes[at]], normals[at]) for at in np.flatnonzero(folded)
+    ]
+    return Mesh.checked(vertices, np.concatenate([fans(corners, starts[~folded], sizes[~folded]), *clipped]))

@@ -1,0 +1,27 @@
+"""STEP solids, tessellated by Open CASCADE."""
+
+import re
+
+from distsub.errors import BadFileError, UnavailableFileError, missing_extra
+from distsub.formats import gltf
+from distsub.geometry.mesh import Mesh
+
+# Open CASCADE follows these records to other files.
+_EXTERNAL = re.compile(rb"\b(DOCUMENT_FILE|PRODUCT_DEFINITION_WITH_ASSOCIATED_DOCUMENTS)\s*(\(|/\*)", re.I)
+
+
+def read(data: bytes) -> Mesh:
+    if b"ISO-10303-21" not in data[:1000]:
+        raise BadFileError("is not a STEP file: it does not start with ISO-10303-21")
+    if b"END-ISO-10303-21" not in data:
+        raise BadFileError("is cut short: END-ISO-10303-21 is missing")
+    if _EXTERNAL.search(data):
+        raise BadFileError("refers to other files; export the assembly as a single STEP file")
+    try:
+        import cascadio
+    except ImportError:
+        raise UnavailableFileError(missing_extra("step", "STEP")) from None
+    tessellated = cascadio.load(data, tol_linear=0.01, tol_angular=0.2, tol_relative=True, use_parallel=False)
+    if not tessellated:
+        raise BadFileError("has no solid or surface that Open CASCADE can tessellate")
+    return gltf.read(tessellated)

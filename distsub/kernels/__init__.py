@@ -1,0 +1,1 @@
+"""What Numba kernels are made of: compiler options, wide vectors and 3D vectors."""

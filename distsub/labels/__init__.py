@@ -1,0 +1,1 @@
+"""What users say about their files: classes and landmarks, from folders, CSV and PSB's .cla."""

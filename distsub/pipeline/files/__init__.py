@@ -1,0 +1,1 @@
+"""Users' files: sources that are read, and outputs that are written."""

@@ -1,0 +1,1 @@
+"""The protocols of `evaluate`: retrieval, and recognition over folds."""

@@ -1,0 +1,1 @@
+"""Questions to an open index: neighbours, identities, distances and duplicates."""
