@@ -13,7 +13,7 @@ from benchmarks.matching import pair_seconds
 
 def main(bench):
     index, out = bench.index(20_000), bench.work / "out.zarr"
-    kernel = pair_seconds(distsub.Index(index).gallery.expert(), 2048) * 20_000**2 / 2
+    kernel = pair_seconds(distsub.Index(index).gallery.method(), 2048) * 20_000**2 / 2
     for name, options in (("dense", []), ("top 10", ["--top-k", 10])):
         seconds = best(command("distances", index, out, "--workers", 2, *options), 2)
         shutil.rmtree(out)
@@ -29,7 +29,7 @@ def main(bench):
     )
 
     opened = distsub.Index(bench.index(100_000))
-    features = opened.gallery.expert().models.read().view(np.int32)
+    features = opened.gallery.method().models.read().view(np.int32)
     show(
         "one query from Python, 100,000 models",
         best(lambda: opened.query(chair), 10),

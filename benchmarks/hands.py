@@ -5,13 +5,13 @@ import io
 import cv2
 import numpy as np
 from PIL import Image
-from tests.pipeline.test_real_people import altered_copy, turned
 from threadpoolctl import threadpool_limits
 
 import distsub
 from benchmarks.common import best, show
 from distsub.hands.kind import KIND
 from distsub.kinds.base import InputFile
+from tests.kinds.test_real_people import altered_copy, turned
 
 
 def main(bench):

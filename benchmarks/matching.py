@@ -22,9 +22,9 @@ def floor():
     return min(map(per_pair, (8, 16, 32, 64)))
 
 
-def pair_seconds(expert, count):
-    features = expert.models[:count].read()
-    against = expert.matcher.against(features)
+def pair_seconds(indexed, count):
+    features = indexed.models[:count].read()
+    against = indexed.matcher.against(features)
     return best(lambda: against(features)) / count**2
 
 
@@ -51,11 +51,11 @@ def main(bench):
     with threadpool_limits(1):
         least = floor()
         for name, count in (("ica", 400), ("equivariant", 1800), ("equivariant-idt", 1800)):
-            show(f"{name}, a pair", pair_seconds(gallery.expert(name), count), "the floor", least)
-        expert, serial, lists = gallery.expert(), distsub.Cluster(workers=0), {}
-        features = expert.models.read()
-        ours = best(lambda: lists.update(ours=nearest(expert.matcher, expert.models, 10, serial)))
-        theirs = best(lambda: lists.update(theirs=faiss_top(features, expert.matcher.widths, 10)), 1)
+            show(f"{name}, a pair", pair_seconds(gallery.method(name), count), "the floor", least)
+        indexed, serial, lists = gallery.method(), distsub.Cluster(workers=0), {}
+        features = indexed.models.read()
+        ours = best(lambda: lists.update(ours=nearest(indexed.matcher, indexed.models, 10, serial)))
+        theirs = best(lambda: lists.update(theirs=faiss_top(features, indexed.matcher.widths, 10)), 1)
     show("exact top 10 of PSB", ours, "faiss IndexFlatIP with 48 poses", theirs)
-    distances = np.take_along_axis(expert.matcher.against(features)(features), np.array(lists["theirs"]), 1)
+    distances = np.take_along_axis(indexed.matcher.against(features)(features), np.array(lists["theirs"]), 1)
     print(f"  the same neighbours, ties aside: {np.allclose(distances, lists['ours'].distances, atol=1e-5)}")

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from distsub.errors import DistsubError
+from distsub.locations import Location
 from distsub.settings import Json
-from distsub.store.storage import Location
 from distsub.store.upkeep import info, prune, restore
 
 if TYPE_CHECKING:
@@ -61,8 +61,8 @@ class Index:
 
         if rule == "known":
             raise DistsubError("the rule 'known' is for evaluate alone")
-        expert = self.gallery.expert(method, rule)
-        return self._searchers.setdefault((expert.name, expert.rule), Searcher(self.gallery, expert, keep))
+        indexed = self.gallery.method(method, rule)
+        return self._searchers.setdefault((indexed.name, indexed.rule), Searcher(self.gallery, indexed, keep))
 
     def query(self, files: Location | Sequence[Location] = (), **options: Any) -> list[Json]:
         return query(self, files, **options)

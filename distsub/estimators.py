@@ -13,9 +13,9 @@ from sklearn.utils.validation import check_is_fitted, check_non_negative, valida
 from distsub.arrays import Array
 from distsub.geometry.poses import Orbits, pose_volume
 from distsub.matching.equivariant import flatten
-from distsub.subspaces import Subspace
 from distsub.subspaces.equivariant import EquivariantBasis, statistics
 from distsub.subspaces.ica import fit_ica
+from distsub.subspaces.linear import Subspace
 from distsub.subspaces.nmf import PASSES, fit_nmf
 from distsub.subspaces.pca import fit_pca
 from distsub.subspaces.streams import Stream, add, in_pairs

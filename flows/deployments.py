@@ -20,9 +20,10 @@ from prefect.exceptions import ObjectAlreadyExists, ObjectNotFound
 from prefect.settings import get_current_settings
 
 from distsub.errors import DistsubError, PassingError
+from distsub.locations import Location, absolute
 from distsub.pipeline.indexing.recipe import IndexOptions, make_recipe
 from distsub.settings import Json, fingerprint
-from distsub.store.storage import Location, Storage, absolute
+from distsub.store.storage import Storage
 from distsub.store.versions import Snapshot, check_usable
 
 from . import verbs
@@ -118,8 +119,10 @@ def schedule(
     if options.get("confirm_removals") or options.get("drop_methods"):
         raise DistsubError("--confirm-removals and --drop-method are for one run of index, not for a schedule")
     check_usable(storage)
-    lender = Snapshot.open(options["basis"]) if options.get("basis") else None
-    make_recipe(absolute(source), IndexOptions(**options), Snapshot.latest(storage), lender)  # fail now, not at night
+    basis_index = Snapshot.open(options["basis"]) if options.get("basis") else None
+    make_recipe(
+        absolute(source), IndexOptions(**options), Snapshot.latest(storage), basis_index
+    )  # fail now, not at night
     try:
         timetable = CronSchedule(cron=cron, timezone=timezone)
     except ValueError:

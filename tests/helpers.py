@@ -15,6 +15,7 @@ from scipy.spatial.transform import Rotation
 
 import distsub
 from distsub.geometry.mesh import Mesh
+from distsub.runtime.cluster import Watcher
 
 ROOT = Path(__file__).parent.parent
 SHARED = Path(os.environ.get("DISTSUB_SHARED", ROOT.parent / "shared"))
@@ -25,6 +26,23 @@ _OUTLINE = [(5, 1), (1, 1), (1, 3), (0, 3), (0, 0), (5, 0)]
 BRACKET_VERTICES = np.array([(x, y, z) for z in (0, 2) for x, y in _OUTLINE], float)
 BRACKET_POLYGONS = [[*range(6)], [*range(6, 12)], *([i, (i + 1) % 6, (i + 1) % 6 + 6, i + 6] for i in range(6))]
 BRACKET_AREA = 46
+
+
+class Meddling(Watcher):
+    """Does something as each stage starts, and again after its first task."""
+
+    def __init__(self, before=lambda name: None, during=lambda name: None):
+        self.before, self.during, self.name = before, during, ""
+
+    def stage(self, name, work):
+        self.name, self.fresh = name, True
+        self.before(name)
+        return work()
+
+    def progress(self, done, total):
+        if self.fresh and done < total:
+            self.fresh = False
+            self.during(self.name)
 
 
 def need(available, what):

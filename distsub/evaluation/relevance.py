@@ -14,7 +14,7 @@ TIER_CELLS = 300
 
 
 @dataclass(frozen=True)
-class Entrants:
+class LabelledModels:
     """Queries or targets. A target's position here breaks ties."""
 
     models: Array  #: positions in the gallery
@@ -25,8 +25,8 @@ class Entrants:
     def __len__(self) -> int:
         return len(self.models)
 
-    def __getitem__(self, which: Array) -> "Entrants":
-        return Entrants(self.models[which], self.classes[which], self.origins[which], self.cells[which])
+    def __getitem__(self, which: Array) -> "LabelledModels":
+        return LabelledModels(self.models[which], self.classes[which], self.origins[which], self.cells[which])
 
 
 def check_classes(labels: Labels, given: str | None) -> None:
@@ -42,16 +42,18 @@ def _occurrences(values: Array, wanted: Array) -> Array:
     return np.searchsorted(ordered, wanted, "right") - np.searchsorted(ordered, wanted, "left")
 
 
-def contest(ids: Sequence[str], targets: Labels, queries: Labels | None) -> tuple[Entrants, Labels, Entrants]:
+def queries_and_targets(
+    ids: Sequence[str], targets: Labels, queries: Labels | None
+) -> tuple[LabelledModels, Labels, LabelledModels]:
     """The usable queries, their labels, and the targets. Without `queries`, the targets query each other."""
     asking, origin, side = queries or targets, origins(ids), min(TIER_CELLS, len(targets.models))
     numbers = np.unique(np.concatenate([targets.classes, asking.classes]), return_inverse=True)[1]
 
-    def entrants(labels: Labels, classes: Array) -> Entrants:
+    def labelled(labels: Labels, classes: Array) -> LabelledModels:
         by_class = np.argsort(np.argsort(classes, kind="stable"))
-        return Entrants(labels.models, classes, origin[labels.models], by_class * side // max(len(classes), 1))
+        return LabelledModels(labels.models, classes, origin[labels.models], by_class * side // max(len(classes), 1))
 
-    found, asked = map(entrants, (targets, asking), np.split(numbers, [len(targets.models)]))
+    found, asked = map(labelled, (targets, asking), np.split(numbers, [len(targets.models)]))
     kin = (each.classes * len(ids) + each.origins for each in (found, asked))
     relevant = _occurrences(found.classes, asked.classes) - _occurrences(*kin)
     # As in PSB's own tools, a class of under three members is distractors only.

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from distsub.arrays import Array
-from distsub.evaluation.relevance import Entrants
+from distsub.evaluation.relevance import LabelledModels
 from distsub.matching.neighbours import NOBODY, sort_keys
 
 SCORES = ("nn", "ft", "st", "e", "dcg")
@@ -47,7 +47,7 @@ def precisions_of(ranks: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class Judged:
+class QueryScores:
     """The outcome for a block of queries."""
 
     scores: Array  #: (query, SCORES)
@@ -56,19 +56,19 @@ class Judged:
     tiers: Array  #: (3, cell, cell): how often a target was nearest, in the first tier, in the second
 
     @classmethod
-    def empty(cls, count: int, side: int) -> "Judged":
+    def empty(cls, count: int, side: int) -> "QueryScores":
         scores, precisions = np.zeros((count, len(SCORES))), np.zeros((count, len(RECALLS)), np.float32)
         return cls(scores, precisions, np.full((count, SHOWN), NOBODY, np.int32), np.zeros((3, side, side), np.int64))
 
-    def place(self, rows: Array, part: "Judged") -> None:
+    def place(self, rows: Array, part: "QueryScores") -> None:
         self.scores[rows], self.precisions[rows], self.nearest[rows] = (part.scores, part.precisions, part.nearest)
         self.tiers[:] += part.tiers
 
 
-def judge(distances: Array, queries: Entrants, targets: Entrants, columns: Array) -> Judged:
+def score_queries(distances: Array, queries: LabelledModels, targets: LabelledModels, columns: Array) -> QueryScores:
     """Rank each row, whose columns hold the targets at these positions. A query's own origin is left out."""
     side = int(targets.cells.max()) + 1
-    judged = Judged.empty(len(distances), side)
+    judged = QueryScores.empty(len(distances), side)
     column_classes, column_origins = targets.classes[columns], targets.origins[columns]
     for query, row in enumerate(distances):
         keys = sort_keys(row, columns)

@@ -14,6 +14,7 @@ import psutil
 from distsub.errors import DistsubError
 from distsub.evaluation.retrieval import SCORES
 from distsub.experiments.synth import SynthOptions, synthesise
+from distsub.locations import Location
 from distsub.pipeline.evaluate import score
 from distsub.pipeline.files.outputs import local_path
 from distsub.pipeline.gallery import Gallery
@@ -25,7 +26,7 @@ from distsub.pipeline.search.distances import DistanceOptions, write_distances
 from distsub.report import Chart, Page, Table
 from distsub.runtime.cluster import Cluster
 from distsub.settings import Json
-from distsub.store.storage import Location, Storage
+from distsub.store.storage import Storage
 
 
 def _megabytes(process: psutil.Process, with_readers: bool) -> float:

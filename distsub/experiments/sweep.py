@@ -8,6 +8,7 @@ from itertools import product
 from distsub.errors import DistsubError
 from distsub.kinds.base import kind_named
 from distsub.kinds.registry import method_named
+from distsub.locations import Location, absolute
 from distsub.pipeline.evaluate import score
 from distsub.pipeline.gallery import Gallery
 from distsub.pipeline.indexing.recipe import IndexOptions, listed
@@ -15,7 +16,6 @@ from distsub.pipeline.indexing.run import update_index
 from distsub.pipeline.scores.retrieval import EvaluateOptions
 from distsub.runtime.cluster import Cluster
 from distsub.settings import Json
-from distsub.store.storage import Location, absolute
 
 Grid = Mapping[str, Sequence[object]]
 MOST_RUNS = 2000

@@ -13,6 +13,7 @@ from distsub.arrays import spans
 from distsub.errors import BadFileError, DistsubError
 from distsub.kinds.base import Kind, kind_named
 from distsub.labels.classes import read_labels
+from distsub.locations import Location, absolute
 from distsub.pipeline.files.outputs import check_room
 from distsub.pipeline.files.read import load
 from distsub.pipeline.files.source import Source
@@ -20,7 +21,7 @@ from distsub.pipeline.files.visibility import require_object, require_source
 from distsub.runtime.cluster import Cluster
 from distsub.runtime.sandbox import Allowance, run_each
 from distsub.settings import Json
-from distsub.store.storage import Location, Storage, absolute
+from distsub.store.storage import Storage
 
 _RECORD = ".distsub-synth.json"
 _TYPICAL_BYTES = 30_000
@@ -67,7 +68,7 @@ def _write_variants(out: Storage, source: Source, options: SynthOptions, origina
     from distsub.shapes.synthetic import as_ply, deformed
 
     file = load(source, kind_named("shape"), original.name)[0]
-    mesh = read_mesh(file.name, file.data, file.sides)
+    mesh = read_mesh(file.name, file.data, file.side_files)
     for member in range(original.variants):
         variant = deformed(mesh, np.random.default_rng([options.seed, original.number, member]), options.difficulty)
         _put(out, f"{original.folder}{original.name}.variant-{member:05d}.ply", as_ply(variant))

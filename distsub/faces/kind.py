@@ -35,7 +35,7 @@ class Faces(Kind):
     default_method = "face"
     biometric = True
     template_rounds = 3
-    hint_count = 21
+    landmark_numbers = 21
     file_seconds = 0.01
     fields: ClassVar[Mapping[str, Field]] = {
         "depth": Field(("y", "x"), "the registered depth image, in mm, with its holes filled"),
@@ -55,7 +55,7 @@ class Faces(Kind):
 
     def describe(self, file: InputFile, template: Arrays) -> Arrays:
         points, unit = read_points(file.name, file.data)
-        landmarks = unit * np.reshape(file.hints, (7, 3)) if file.hints else None
+        landmarks = unit * np.reshape(file.landmarks, (7, 3)) if file.landmarks else None
         return describe_scan(points, unit, template["average"], landmarks)
 
     def template(self, described: Sequence[Arrays]) -> Arrays:

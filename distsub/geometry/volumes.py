@@ -52,14 +52,14 @@ def _transform(bits: Array, costs: Array, table: Array, volumes: Array) -> None:
             volumes[model, at] = table[grid[at]]
 
 
-def side(bits: Array) -> int:
+def resolution_of(bits: Array) -> int:
     """R, for rows of R^3 packed bits."""
     return round(float(np.cbrt(8 * bits.shape[-1])))
 
 
 def distance_function(bits: Array, function: str = "idt", width: float = 1.0, metric: str = "euclidean") -> Array:
     """(model, R, R, R) float32 from (model, R^3 / 8) packed occupancy, for R up to 128."""
-    size = side(bits)
+    size = resolution_of(bits)
     power = {"euclidean": 2, "manhattan": 1}[metric]
     far = 3 * size**power  # what an empty grid gets; one more step still fits 16 bits
     costs = np.append(np.arange(size) ** power, min(far, 0xFFFF - size**power)).astype(np.uint16)

@@ -20,6 +20,7 @@ from distsub.hands.representations import TEXTURE_STEPS
 from distsub.hands.segmentation import outlines
 from distsub.hands.synthetic import hand_photograph
 from distsub.kinds.base import Field, InputFile, Kind
+from distsub.labels.classes import ViewColumn
 from distsub.settings import between, one_of
 
 
@@ -50,6 +51,7 @@ class Hands(Kind):
     picture_fields = ("silhouette", "texture")
     default_method = "hand"
     biometric = True
+    view_column = ViewColumn("side", {"r": 0, "right": 0, "l": 1, "left": 1}, "left or right")
     file_seconds = 0.008
     fields: ClassVar[Mapping[str, Field]] = {
         "silhouette": Field(("y", "x"), "the normalised hand, from 0 to 255, fading out at the wrist"),

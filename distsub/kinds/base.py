@@ -8,6 +8,7 @@ from typing import ClassVar
 from distsub.arrays import Array, Arrays
 from distsub.errors import DistsubError
 from distsub.formats.names import format_of
+from distsub.labels.classes import ViewColumn
 from distsub.settings import Settings
 
 KINDS = ("shape", "face", "hand")
@@ -17,8 +18,8 @@ KINDS = ("shape", "face", "hand")
 class InputFile:
     name: str
     data: bytes
-    sides: Mapping[str, bytes] = field(default_factory=dict)  #: the files that it refers to
-    hints: tuple[float, ...] = ()  #: what the operator knows about it: a face's landmarks
+    side_files: Mapping[str, bytes] = field(default_factory=dict)  #: the files that it refers to
+    landmarks: tuple[float, ...] = ()  #: what the operator knows about it: a face's landmarks
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,8 @@ class Kind(Settings):
     #: How often the template is improved on a sample of files; 0 if there is no template.
     template_rounds: ClassVar[int] = 0
     #: How many numbers a landmark file gives for each sample.
-    hint_count: ClassVar[int] = 0
+    landmark_numbers: ClassVar[int] = 0
+    view_column: ClassVar[ViewColumn | None] = None
     #: Roughly, to describe one file.
     file_seconds: ClassVar[float]
 

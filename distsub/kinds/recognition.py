@@ -12,8 +12,9 @@ from distsub.matching import Converted, Matcher
 from distsub.matching.fusion import fuse
 from distsub.matching.plain import PlainMatcher
 from distsub.settings import between, one_of
-from distsub.subspaces import Subspace, transforms
+from distsub.subspaces import transforms
 from distsub.subspaces.ica import fit_ica
+from distsub.subspaces.linear import Subspace
 from distsub.subspaces.nmf import fit_nmf
 from distsub.subspaces.pca import fit_pca
 from distsub.subspaces.streams import Stream

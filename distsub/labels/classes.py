@@ -1,7 +1,7 @@
 """Class labels, from a PSB .cla file, a CSV file or the folders of the source."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -21,11 +21,19 @@ _CLASS_HEADINGS = ("class", "classname", "label", "category", "person", "subject
 VARIANT = re.compile(r"\.variant-\d+\.\w+$")
 
 
+class ViewColumn(NamedTuple):
+    """An optional column that tells unlike views of one subject apart, such as a person's two hands."""
+
+    heading: str
+    numbers: Mapping[str, int]  #: what a cell may hold, in lower case -> the view's number
+    expected: str  #: the same in words, for an error
+
+
 class Label(NamedTuple):
     line: int
     name: str
     label: str
-    side: str = ""
+    view: int | None = None
 
 
 @dataclass(frozen=True)
@@ -35,7 +43,7 @@ class Labels:
     models: Array  #: positions in the gallery
     classes: Array  #: of str objects; NumPy 2.4 can crash sorting a large StringDType array
     absent: int = 0  #: labelled models that the gallery lacks
-    sides: dict[int, str] = field(default_factory=dict)  #: for hands: left or right, where the file says
+    views: dict[int, int] = field(default_factory=dict)  #: position -> view, where the file has a ViewColumn
 
     def joined(self, other: "Labels") -> "Labels":
         new = np.isin(other.models, self.models, invert=True)
@@ -67,8 +75,8 @@ def _cla_labels(path: Path, text: str) -> Iterator[Label]:
         raise DistsubError(f"{path}: its counts ({classes} classes, {promised} models) do not match what it lists")
 
 
-def _columns(rows: list[Row], finder: Finder, path: Path) -> tuple[int, int, int, int | None]:
-    """Where the data starts, and the columns of id, class and side."""
+def _columns(rows: list[Row], finder: Finder, path: Path, view_heading: str | None) -> tuple[int, int, int, int | None]:
+    """Where the data starts, and the columns of id, class and view."""
     for at, (_, cells) in enumerate(rows[:50]):
         headings = [re.sub(r"[\W_]", "", cell.casefold()) for cell in cells]
         ids, classes = (
@@ -82,7 +90,7 @@ def _columns(rows: list[Row], finder: Finder, path: Path) -> tuple[int, int, int
                 at + 1,
                 ids[found.index(max(found))],
                 classes[0],
-                headings.index("side") if "side" in headings else None,
+                headings.index(view_heading) if view_heading in headings else None,
             )
     filled = sorted({c for _, cells in rows[len(rows) // 2 :][:50] for c, cell in enumerate(cells) if cell})
     if len(filled) != 2:
@@ -93,14 +101,14 @@ def _columns(rows: list[Row], finder: Finder, path: Path) -> tuple[int, int, int
     return next(complete, 0), id_column, class_column, None
 
 
-def _csv_labels(path: Path, text: str, finder: Finder) -> Iterator[Label]:
+def _csv_labels(path: Path, text: str, finder: Finder, views: ViewColumn | None) -> Iterator[Label]:
     rows = read_rows(path, text)
-    start, id_column, class_column, side_column = _columns(rows, finder, path)
+    start, id_column, class_column, view_column = _columns(rows, finder, path, views.heading if views else None)
     width = max(len(rows[start - 1][1]) if start else 0, id_column + 1, class_column + 1)
     spellings: dict[str, str] = {}
     for line, cells in rows[start:]:
-        name, label, side = (
-            cells[c] if c is not None and c < len(cells) else "" for c in (id_column, class_column, side_column)
+        name, label, view = (
+            cells[c] if c is not None and c < len(cells) else "" for c in (id_column, class_column, view_column)
         )
         if (start and cells == rows[start - 1][1]) or (
             cells[0].startswith("#") and finder.find(name, str(path)) is None
@@ -112,11 +120,13 @@ def _csv_labels(path: Path, text: str, finder: Finder) -> Iterator[Label]:
             )
         if not label and finder.find(name, str(path)) is not None:
             raise DistsubError(f"{path}: line {line} gives no class for {name!r}")
-        if side.casefold() not in ("", "l", "r", "left", "right"):
-            raise DistsubError(f"{path}: line {line} gives the side {side!r}; it must be left or right")
+        if views and view and view.casefold() not in views.numbers:
+            raise DistsubError(f"{path}: line {line} gives the {views.heading} {view!r}; it must be {views.expected}")
         if label:
             key = " ".join(label.casefold().split())
-            yield Label(line, name, spellings.setdefault(key, label), side[:1].casefold())
+            yield Label(
+                line, name, spellings.setdefault(key, label), views.numbers.get(view.casefold()) if views else None
+            )
 
 
 def _resolved(path: Path, found: Iterable[Label], finder: Finder, by_stem: bool) -> Labels:
@@ -134,15 +144,15 @@ def _resolved(path: Path, found: Iterable[Label], finder: Finder, by_stem: bool)
     if not labels:
         raise DistsubError(f"{path}: none of its {len(absent):,} labelled models is in the gallery")
     classes = np.array([label.label for label in labels.values()], object)
-    sides = {position: label.side for position, label in labels.items() if label.side}
-    return Labels(np.array(list(labels)), classes, len(absent), sides)
+    views = {position: label.view for position, label in labels.items() if label.view is not None}
+    return Labels(np.array(list(labels)), classes, len(absent), views)
 
 
 def is_cla(text: str) -> bool:
     return bool(re.match(r"(\s|#.*\n)*PSB\s+\d", text, re.IGNORECASE))
 
 
-def read_labels(path: Path, ids: Sequence[str], source: str = "") -> Labels:
+def read_labels(path: Path, ids: Sequence[str], source: str = "", views: ViewColumn | None = None) -> Labels:
     text, finder = read_text(path), Finder(ids, source)
     if not text.strip():
         raise DistsubError(f"{path}: is empty")
@@ -150,7 +160,7 @@ def read_labels(path: Path, ids: Sequence[str], source: str = "") -> Labels:
         return _resolved(path, _cla_labels(path, text), finder, by_stem=True)
     if path.suffix.lower() == ".cla":
         raise DistsubError(f"{path}: is not a PSB classification: it does not start with 'PSB 1'")
-    return _resolved(path, _csv_labels(path, text, finder), finder, by_stem=False)
+    return _resolved(path, _csv_labels(path, text, finder, views), finder, by_stem=False)
 
 
 def matrix_rows(path: Path, ids: Sequence[str]) -> Array:

@@ -29,7 +29,7 @@ def _vote(experts: Array) -> Array:
 
 #: name -> (expert, query, candidate) to (query, candidate); lower stays better. Product and max treat
 #: the logistic function of a standardised distance as an expert's confidence.
-RULES: dict[str, Callable[[Array], Array]] = {
+FUSIONS: dict[str, Callable[[Array], Array]] = {
     "sum": lambda experts: _standardised(experts).mean(0),
     "product": lambda experts: np.logaddexp(0, _standardised(experts)).mean(0),
     "max": lambda experts: _standardised(experts).min(0),
@@ -39,10 +39,10 @@ RULES: dict[str, Callable[[Array], Array]] = {
 
 
 def fuse(experts: Sequence[Array], rule: str) -> Array:
-    return RULES[rule](np.stack(experts)).astype(np.float32)
+    return FUSIONS[rule](np.stack(experts)).astype(np.float32)
 
 
-def select_experts(count: int, merit: Callable[[frozenset[int]], float]) -> list[int]:
+def select_methods(count: int, merit: Callable[[frozenset[int]], float]) -> list[int]:
     """Sequential floating backward search (SFBS): the best subset that it meets; the larger on ties."""
     chosen = frozenset(range(count))
     best = {count: (merit(chosen), chosen)}

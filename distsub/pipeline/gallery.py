@@ -12,6 +12,7 @@ from distsub.kinds.base import Kind, kind_named
 from distsub.kinds.registry import method_named
 from distsub.labels.classes import Labels, folder_labels, read_labels
 from distsub.labels.finder import Finder
+from distsub.locations import Location
 from distsub.matching import Matcher
 from distsub.matching.neighbours import Neighbours
 from distsub.pipeline.files.read import describe_file
@@ -19,23 +20,22 @@ from distsub.pipeline.files.source import Source
 from distsub.pipeline.files.visibility import require_object
 from distsub.pipeline.indexing.project import Projection
 from distsub.pipeline.pairs.nearest import nearest
-from distsub.pipeline.pairs.tiles import Operand
+from distsub.pipeline.pairs.tiles import ModelSet
 from distsub.runtime.cluster import Cluster
 from distsub.store.manifest import StoredMethod
 from distsub.store.rows import Rows
-from distsub.store.storage import Location
 from distsub.store.versions import Snapshot, manifest_key
 
 
 @dataclass(frozen=True)
-class Expert:
+class IndexedMethod:
     """One method of an index, with a rule for matching."""
 
     name: str
     rule: str
     projection: Projection
     matcher: Matcher
-    models: Operand
+    models: ModelSet
     stored: StoredMethod
 
 
@@ -43,7 +43,7 @@ class Gallery:
     def __init__(self, location: Location, at: int | None = None) -> None:
         self.snapshot = Snapshot.open(location, at)
         self.manifest, self.url = self.snapshot.manifest, self.snapshot.storage.url
-        self._experts: dict[tuple[str, str | None], Expert] = {}
+        self._experts: dict[tuple[str, str | None], IndexedMethod] = {}
 
     def __len__(self) -> int:
         count: int = self.manifest.summary["models"]
@@ -73,7 +73,7 @@ class Gallery:
     def require_on(self, cluster: Cluster) -> None:
         require_object(cluster, self.snapshot.storage, manifest_key(self.manifest.version))
 
-    def expert(self, name: str | None = None, rule: str | None = None) -> Expert:
+    def method(self, name: str | None = None, rule: str | None = None) -> IndexedMethod:
         """A stored method; by default the kind's own if the index has it, else its first."""
         methods = self.manifest.methods
         name = name or (self.kind.default_method if self.kind.default_method in methods else next(iter(methods)))
@@ -85,21 +85,21 @@ class Gallery:
             if rule not in (None, *method.rules):
                 raise DistsubError(f"method {name} has no rule {rule!r}; it has {', '.join(method.rules)}")
             projection, chosen = (Projection(method, self.snapshot.group(stored.fitted.basis)), rule or method.rules[0])
-            models = Operand(Rows.of(self.snapshot.storage, stored.features), np.arange(len(self)))
-            self._experts[name, rule] = Expert(
+            models = ModelSet(Rows.of(self.snapshot.storage, stored.features), np.arange(len(self)))
+            self._experts[name, rule] = IndexedMethod(
                 name, chosen, projection, method.matcher(projection.basis, chosen), models, stored
             )
         return self._experts[name, rule]
 
-    def has_seen(self, expert: Expert, positions: Array) -> bool:
+    def has_seen(self, indexed: IndexedMethod, positions: Array) -> bool:
         """Whether the labels of any of these samples went into the method's supervised step."""
-        seen = set(expert.projection.basis["seen"].tolist()) if self.kind.biometric else set()
+        seen = set(indexed.projection.basis["seen"].tolist()) if self.kind.biometric else set()
         return bool(seen) and any(self.snapshot.models[at].sha256 in seen for at in positions)
 
-    def check_current(self, expert: Expert) -> None:
+    def check_current(self, indexed: IndexedMethod) -> None:
         """Refuse to compare new fields or features with those of another revision."""
-        revisions = self.manifest.description.revision, expert.stored.fitted.revision
-        if revisions != (self.kind.revision, expert.projection.method.revision):
+        revisions = self.manifest.description.revision, indexed.stored.fitted.revision
+        if revisions != (self.kind.revision, indexed.projection.method.revision):
             raise DistsubError(
                 f"{self.url} was made by a distsub that describes files differently; run distsub index on it "
                 "again before querying by file (queries by --id still work)"
@@ -118,16 +118,16 @@ class Gallery:
             for folder in (under, str(given)):
                 if len((labels := folder_labels(ids, level, folder)).models):
                     return labels
-        return read_labels(Path(given), ids, self.source.url)
+        return read_labels(Path(given), ids, self.source.url, self.kind.view_column)
 
-    def neighbours(self, expert: Expert, k: int, cluster: Cluster) -> Neighbours:
+    def neighbours(self, indexed: IndexedMethod, k: int, cluster: Cluster) -> Neighbours:
         """Every model's nearest others: the stored lists if they are long enough."""
-        default_rule = expert.rule == expert.projection.method.rules[0]
-        if expert.stored.neighbours and default_rule and self.manifest.recipe.top_k >= k:
-            lists = self.snapshot.group(expert.stored.neighbours)
+        default_rule = indexed.rule == indexed.projection.method.rules[0]
+        if indexed.stored.neighbours and default_rule and self.manifest.recipe.top_k >= k:
+            lists = self.snapshot.group(indexed.stored.neighbours)
             return Neighbours(lists["indices"][:, :k], lists["distances"][:, :k])
         self.require_on(cluster)
-        return nearest(expert.matcher, expert.models, k, cluster)
+        return nearest(indexed.matcher, indexed.models, k, cluster)
 
     def positions(self, ids: list[str]) -> Array:
         finder = Finder(self.ids, self.source.url)

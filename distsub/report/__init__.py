@@ -1,9 +1,11 @@
-"""Self-contained HTML pages, built from a few kinds of block. All text is escaped by the template."""
+"""Self-contained HTML pages, built from a few kinds of section. All text is escaped by the template."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from distsub.arrays import Array
+if TYPE_CHECKING:  # the command line's help needs these classes, and must not wait for NumPy
+    from distsub.arrays import Array
 
 
 @dataclass(frozen=True)
@@ -29,13 +31,13 @@ class Chart:
 @dataclass(frozen=True)
 class Picture:
     title: str
-    pixels: Array
+    pixels: "Array"
     note: str = ""
 
 
 @dataclass(frozen=True)
 class Thumbnail:
-    pixels: Array
+    pixels: "Array"
     name: str
     detail: str = ""
     tone: str = ""  #: query, hit, miss or none
@@ -48,11 +50,11 @@ class Strips:
     note: str = ""
 
 
-Block = Table | Chart | Picture | Strips
+Section = Table | Chart | Picture | Strips
 
 
 @dataclass(frozen=True)
 class Page:
     title: str
     subtitle: str
-    blocks: Sequence[Block]
+    sections: Sequence[Section]

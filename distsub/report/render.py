@@ -29,5 +29,5 @@ def as_html(page: Page) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"png": _png, "cell": cell_text, "kind": lambda block: type(block).__name__}
+    environment.filters |= {"png": _png, "cell": cell_text, "kind": lambda section: type(section).__name__}
     return environment.get_template("page.html").render(page=page, charts=charts, version=VERSION)

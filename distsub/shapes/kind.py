@@ -42,7 +42,7 @@ class Shapes(Kind):
     def describe(self, file: InputFile, template: Arrays) -> Arrays:
         from distsub.shapes.fields import describe_mesh
 
-        return describe_mesh(formats.read_mesh(file.name, file.data, file.sides), self.resolution, self.box)
+        return describe_mesh(formats.read_mesh(file.name, file.data, file.side_files), self.resolution, self.box)
 
     def stock(self, count: int) -> list[Arrays]:
         from distsub.shapes.fields import describe_mesh
@@ -57,7 +57,9 @@ class Shapes(Kind):
 
         if file is None:
             return pictures.of_voxels(fields["occupancy"])
-        return pictures.of_mesh(formats.read_mesh(file.name, file.data, file.sides).transformed(fields["transform"]))
+        return pictures.of_mesh(
+            formats.read_mesh(file.name, file.data, file.side_files).transformed(fields["transform"])
+        )
 
     def synthesise(self, seed: int, family: int, member: int, difficulty: float) -> tuple[str, bytes]:
         from distsub.shapes.synthetic import as_ply, procedural

@@ -5,7 +5,7 @@ import numpy as np
 from distsub.arrays import Array, unit
 from distsub.geometry.mesh import Mesh
 from distsub.geometry.shading import THUMBNAIL, shaded
-from distsub.geometry.volumes import side
+from distsub.geometry.volumes import resolution_of
 from distsub.shapes.depth import depth_images
 from distsub.shapes.synthetic import box
 
@@ -33,7 +33,7 @@ def of_cells(cells: Array) -> Array:
 
 
 def of_voxels(bits: Array) -> Array:
-    return of_cells(np.unpackbits(bits).reshape((side(bits),) * 3))
+    return of_cells(np.unpackbits(bits).reshape((resolution_of(bits),) * 3))
 
 
 def of_isosurface(volume: Array, level: float) -> Array:

@@ -14,21 +14,23 @@ class Entry(NamedTuple):
     id: str
     size: int
     stamp: str  #: times or ETag, which change whenever the contents may have
-    sides: str = ""  #: JSON {id: stamp} of its side files, if it has any
+    side_files: str = ""  #: JSON {id: stamp} of its side files, if it has any
     sha256: str = ""
     reason: str = ""
     retry: bool = False  #: the failure's cause lay outside the file
 
 
+#: The stored arrays, in the order of an entry's fields.
+_COLUMNS = ("id", "size", "stamp", "sides", "sha256", "reason", "retry")
 _TYPES = {"size": np.dtype(np.int64), "retry": np.dtype(bool)}
 
 
 def to_columns(entries: Sequence[Entry]) -> Arrays:
     return {
         name: np.array([entry[at] for entry in entries], _TYPES.get(name, np.dtypes.StringDType()))
-        for at, name in enumerate(Entry._fields)
+        for at, name in enumerate(_COLUMNS)
     }
 
 
 def from_columns(columns: Mapping[str, Array]) -> list[Entry]:
-    return list(map(Entry._make, zip(*(columns[name].tolist() for name in Entry._fields), strict=True)))
+    return list(map(Entry._make, zip(*(columns[name].tolist() for name in _COLUMNS), strict=True)))

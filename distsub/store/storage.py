@@ -15,24 +15,11 @@ from obstore.exceptions import AlreadyExistsError, BaseError, PermissionDeniedEr
 from obstore.store import LocalStore, S3Store
 
 from distsub.errors import DistsubError, PassingError
+from distsub.locations import Location, absolute
 
-Location = str | os.PathLike[str]
 #: The file that makes a place an index.
 MARKER = "distsub-index.json"
 _RETRIES: Any = {"max_retries": 6, "retry_timeout": timedelta(seconds=20)}
-
-
-def absolute(location: Location) -> str:
-    """A location that means the same to every process."""
-    text = os.fspath(location)
-    scheme, mark, rest = text.partition("://")
-    if not mark:
-        return str(Path(text).expanduser().resolve())
-    if scheme.lower() != "s3":
-        raise DistsubError(f"{scheme}:// locations are not supported; give a folder or an s3:// URL")
-    if "@" in rest.partition("/")[0] or re.match(r"[^/]*:[^@]*@", rest):
-        raise DistsubError("keys do not belong in an s3:// URL; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
-    return f"s3://{rest.rstrip('/')}"
 
 
 @cache

@@ -8,11 +8,12 @@ from itertools import chain, pairwise
 
 from distsub.arrays import spans
 from distsub.errors import DamagedIndexError, DistsubError, PassingError
+from distsub.locations import Location
 from distsub.settings import Json
 from distsub.store import leases
 from distsub.store.groups import DATA, Group, age
 from distsub.store.receipts import drop_receipts
-from distsub.store.storage import Location, Storage
+from distsub.store.storage import Storage
 from distsub.store.versions import VERSIONS, Snapshot, commit, manifest_key, read_manifest, version_numbers
 
 

@@ -10,13 +10,14 @@ from functools import cached_property
 
 from distsub.arrays import Array, Arrays
 from distsub.errors import DistsubError, PassingError
+from distsub.locations import Location
 from distsub.store.catalog import Entry, from_columns
 from distsub.store.groups import DATA, Group, damaged
 from distsub.store.leases import LEASES
 from distsub.store.manifest import FORMAT, Manifest, check_format
 from distsub.store.receipts import PENDING
 from distsub.store.rows import Rows
-from distsub.store.storage import MARKER, Location, Storage
+from distsub.store.storage import MARKER, Storage
 
 VERSIONS = "versions"
 _HARMLESS = {"lost+found", ".DS_Store", ".gitkeep"}

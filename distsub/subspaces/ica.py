@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 
 from distsub.arrays import Array
-from distsub.subspaces import Subspace
+from distsub.subspaces.linear import Subspace
 from distsub.subspaces.streams import Stream
 
 #: FastICA holds its input in memory, so it sees a seeded sample of at most this many rows.

@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from distsub.arrays import Array, spans, unit
-from distsub.subspaces import Subspace
+from distsub.subspaces.linear import Subspace
 from distsub.subspaces.streams import Stream
 
 PASSES = 30

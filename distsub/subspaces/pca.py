@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from distsub.arrays import Array, spans
-from distsub.subspaces import Subspace
+from distsub.subspaces.linear import Subspace
 from distsub.subspaces.streams import Stream
 
 MOST_PASSES = 12

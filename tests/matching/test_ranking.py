@@ -6,7 +6,7 @@ from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist
 
 from distsub.matching import rerank
-from distsub.matching.fusion import RULES, fuse, select_experts
+from distsub.matching.fusion import FUSIONS, fuse, select_methods
 from distsub.matching.neighbours import Neighbours, sort_keys, split_keys
 
 
@@ -44,7 +44,7 @@ def test_diffusion_is_the_linear_system_that_it_stands_for():
     np.testing.assert_allclose(rerank._NEGLIGIBLE * np.expm1(-scores / rerank.WEIGHT), wanted, atol=1e-3)
 
 
-@pytest.mark.parametrize("rule", RULES)
+@pytest.mark.parametrize("rule", FUSIONS)
 def test_fusion_ignores_each_experts_scale_and_follows_the_majority(rule):
     experts = np.array([[[0, 5, 6, 7]], [[1, 5, 6, 7]], [[3, 2.9, 5, 6]]], np.float32)
     fused = fuse(experts, rule)
@@ -54,4 +54,4 @@ def test_fusion_ignores_each_experts_scale_and_follows_the_majority(rule):
 
 def test_floating_search_takes_back_an_expert_that_it_dropped():
     merits = {(0, 1, 2, 3): 5, (1, 2, 3): 7, (2, 3): 6, (3,): 4, (0, 3): 9}
-    assert select_experts(4, lambda chosen: merits.get(tuple(sorted(chosen)), 0)) == [0, 3]
+    assert select_methods(4, lambda chosen: merits.get(tuple(sorted(chosen)), 0)) == [0, 3]

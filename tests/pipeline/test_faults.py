@@ -19,9 +19,8 @@ import trimesh
 import distsub
 from distsub.errors import BadFileError, UnavailableFileError
 from distsub.runtime import connection
-from distsub.runtime.cluster import Watcher
 from distsub.runtime.sandbox import Allowance, run_each
-from tests.helpers import COMMAND, features, free_ports, need, run, snapshot_of, stack, wait_until
+from tests.helpers import COMMAND, Meddling, features, free_ports, need, run, snapshot_of, stack, wait_until
 
 METHODS = ["equivariant", "pca:dimension=8"]
 #: A client that kills itself on reaching a stage, or after the first task of one.
@@ -39,23 +38,6 @@ class Dying(Watcher):
             os.kill(os.getpid(), 9)
 distsub.index(*sys.argv[1:3], top_k=3, include="*", cluster=distsub.Cluster(workers=0, watcher=Dying()))
 """
-
-
-class Meddling(Watcher):
-    """Does something as each stage starts, and again after its first task."""
-
-    def __init__(self, before=lambda name: None, during=lambda name: None):
-        self.before, self.during, self.name = before, during, ""
-
-    def stage(self, name, work):
-        self.name, self.fresh = name, True
-        self.before(name)
-        return work()
-
-    def progress(self, done, total):
-        if self.fresh and done < total:
-            self.fresh = False
-            self.during(self.name)
 
 
 @pytest.fixture(scope="module")

@@ -32,8 +32,8 @@ PARTS = {
 
 @pytest.mark.parametrize("name", PARTS)
 def test_copies_are_within_a_hundredth(index, name):
-    part, expert = PARTS[name], distsub.Index(index).gallery.expert()
+    part, indexed = PARTS[name], distsub.Index(index).gallery.method()
     copies = [part, moved(part, 1), moved(part, 2, 25.4, mirror=True), moved(part.subdivide(), 3, 0.001)]
     fields = [describe_mesh(Mesh.checked(each.vertices.astype("f4"), each.faces), 32, 2.5) for each in copies]
-    features = expert.projection.projector(stacked(fields))
-    assert expert.matcher.against(features)(features[:1]).max() < 0.01
+    features = indexed.projection.projector(stacked(fields))
+    assert indexed.matcher.against(features)(features[:1]).max() < 0.01

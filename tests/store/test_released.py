@@ -43,6 +43,6 @@ def test_todays_revisions_give_what_they_gave_at_release(kind, tmp_path):
         found, wanted = (np.nan_to_num(each.astype(float)) for each in (fields[name], values))
         assert np.linalg.norm(found - wanted) <= 0.02 * np.linalg.norm(wanted), name
     for method in gallery.manifest.methods:
-        expert = gallery.expert(method)
-        gallery.check_current(expert)
-        np.testing.assert_allclose(expert.projection.projector(stored), expert.models.read(), rtol=1e-3, atol=1e-3)
+        indexed = gallery.method(method)
+        gallery.check_current(indexed)
+        np.testing.assert_allclose(indexed.projection.projector(stored), indexed.models.read(), rtol=1e-3, atol=1e-3)

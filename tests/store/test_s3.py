@@ -9,8 +9,7 @@ import pytest
 
 import distsub
 from distsub.store.storage import Storage
-from tests.helpers import features, need, run, stack
-from tests.pipeline.test_faults import Meddling
+from tests.helpers import Meddling, features, need, run, stack
 
 
 def test_source_and_index_on_s3(s3, gallery, index):

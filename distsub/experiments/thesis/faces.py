@@ -9,11 +9,11 @@ import numpy as np
 from distsub.errors import DistsubError
 from distsub.experiments.sweep import variant
 from distsub.experiments.thesis.study import Study
+from distsub.locations import Location
 from distsub.pipeline.gallery import Gallery
 from distsub.pipeline.pages.recognition import histograms, roc
-from distsub.report import Block, Table
+from distsub.report import Section, Table
 from distsub.runtime.cluster import Cluster
-from distsub.store.storage import Location
 
 # Published rank-1 rates, on other data: 3D_RMA with four enrolled, FRGC v1 with one, FRGC v2 with one.
 _TABLE_4_2 = {
@@ -43,7 +43,7 @@ _MASKS = ("ellipse", "gaussian", "super-gaussian", "raised-cosine")
 _MASK_SHAPES = [{"mask_y": y, "mask_a": size, "mask_b": size} for y in (5, 25) for size in (40, 60)]
 
 
-def _own_gallery(study: Study, gallery: Gallery) -> Iterator[Block]:
+def _own_gallery(study: Study, gallery: Gallery) -> Iterator[Section]:
     counts = list(range(1, min(study.samples, 5)))
     names = list(gallery.manifest.methods)
     runs = {count: study.run(gallery, names, count) for count in counts}
@@ -98,7 +98,7 @@ def _own_gallery(study: Study, gallery: Gallery) -> Iterator[Block]:
         )
 
 
-def _population_apart(study: Study) -> Iterator[Block]:
+def _population_apart(study: Study) -> Iterator[Section]:
     """As on FRGC v2: a third of the people train every basis and step, and the others enrol one scan each."""
     training, tested = np.split(study.people, [len(study.people) // 3])
     note = f"Fitted on {len(training)} people; {len(tested)} others enrol their first scan."
@@ -137,7 +137,7 @@ def _population_apart(study: Study) -> Iterator[Block]:
     yield Table("Table 5.2: masks", ["features", "unmasked", *_MASKS], best, remark, decimals=2)
 
 
-def blocks(source: Location, work: Path, cluster: Cluster, labels: str | None = None) -> Iterator[Block]:
+def blocks(source: Location, work: Path, cluster: Cluster, labels: str | None = None) -> Iterator[Section]:
     study = Study("face", source, work, cluster, labels)
     gallery = study.begin(["face", *_TABLE_4_2, *_TABLES_4_4_AND_4_5])
     if len(study.people) < 9 or study.samples < 2:

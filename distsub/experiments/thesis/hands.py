@@ -8,12 +8,12 @@ import numpy as np
 from distsub.errors import DistsubError
 from distsub.experiments.sweep import variant
 from distsub.experiments.thesis.study import Study
+from distsub.locations import Location
 from distsub.pipeline.gallery import Gallery
 from distsub.pipeline.scores.samples import LEFT, stored_sides
-from distsub.report import Block, Chart, Table
+from distsub.report import Chart, Section, Table
 from distsub.runtime.cluster import Cluster
 from distsub.settings import Json
-from distsub.store.storage import Location
 
 # Published rank-1 rates, on the thesis's scans of 918 and of 458 people.
 _PUBLISHED: dict[str, dict[str, float | None]] = {
@@ -39,7 +39,7 @@ def _shares(count: int, *shares: float) -> list[int]:
     return sorted({max(2, round(count * share)) for share in shares})
 
 
-def _training_sets(study: Study, side: Json, queries: str | None) -> Iterator[Block]:
+def _training_sets(study: Study, side: Json, queries: str | None) -> Iterator[Section]:
     """Tables 3.5 to 3.7 and 3.9. The last two fifths of the people are the gallery; the tenth before, impostors."""
     people, count = study.people, len(study.people)
     gallery_people, unseen = people[-(2 * count // 5) :], people[count // 2 :]
@@ -99,7 +99,7 @@ def _resolutions(study: Study, gallery: Gallery, side: Json) -> Table:
 
 def blocks(
     source: Location, work: Path, cluster: Cluster, labels: str | None = None, queries: str | None = None
-) -> Iterator[Block]:
+) -> Iterator[Section]:
     study, alphas = Study("hand", source, work, cluster, labels), [variant(_ICA, alpha=alpha) for alpha in _ALPHAS]
     gallery = study.begin([*_PUBLISHED["3.2"], *_PUBLISHED["3.3"], *alphas])
     both = 0.2 < (stored_sides(gallery) == LEFT).mean() < 0.8

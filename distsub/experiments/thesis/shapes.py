@@ -13,6 +13,7 @@ from distsub.evaluation.retrieval import RECALLS
 from distsub.experiments.sweep import variant
 from distsub.formats import read_mesh
 from distsub.kinds.base import kind_named
+from distsub.locations import Location
 from distsub.pipeline.files.read import load
 from distsub.pipeline.files.source import Source
 from distsub.pipeline.gallery import Gallery
@@ -20,10 +21,9 @@ from distsub.pipeline.indexing.recipe import IndexOptions
 from distsub.pipeline.indexing.run import update_index
 from distsub.pipeline.pages.retrieval import basis_shapes
 from distsub.pipeline.scores.retrieval import EvaluateOptions, Outcome, evaluate_retrieval
-from distsub.report import Block, Chart, Table
+from distsub.report import Chart, Section, Table
 from distsub.runtime.cluster import Cluster
 from distsub.shapes.cropping import cropped_shares
-from distsub.store.storage import Location
 
 # The published figures. Table 6.2: per cent of models cropped, and the mean per cent of area lost.
 _BOXES = {
@@ -77,7 +77,7 @@ def _scores(outcome: Outcome) -> list[float]:
 
 def _cropped(source: Source, names: Sequence[str]) -> list[Array]:
     files = (load(source, kind_named("shape"), name)[0] for name in names)
-    return [cropped_shares(read_mesh(file.name, file.data, file.sides), np.array(list(_BOXES))) for file in files]
+    return [cropped_shares(read_mesh(file.name, file.data, file.side_files), np.array(list(_BOXES))) for file in files]
 
 
 def _box_table(gallery: Gallery, labels: str, cluster: Cluster) -> Table:
@@ -112,7 +112,7 @@ def blocks(
     cluster: Cluster,
     resolutions: Sequence[int] = RESOLUTIONS,
     dimensions: Sequence[int] = DIMENSIONS,
-) -> Iterator[Block]:
+) -> Iterator[Section]:
     train, test = (str(Path(source, "classification/v1/base", f"{name}.cla")) for name in ("train", "test"))
     if not (Path(train).is_file() and Path(test).is_file()):
         raise DistsubError(

@@ -8,6 +8,7 @@ import numpy as np
 
 from distsub.arrays import Array
 from distsub.labels.csv import as_csv
+from distsub.locations import Location
 from distsub.pipeline.files.outputs import write_text
 from distsub.pipeline.gallery import Gallery
 from distsub.pipeline.indexing.recipe import IndexOptions
@@ -15,7 +16,6 @@ from distsub.pipeline.indexing.run import update_index
 from distsub.pipeline.scores.recognition import Recognised, evaluate_recognition
 from distsub.pipeline.scores.retrieval import EvaluateOptions
 from distsub.runtime.cluster import Cluster
-from distsub.store.storage import Location
 
 FOLDS = 5
 
@@ -42,7 +42,7 @@ class Study:
         """A label file of these people's samples."""
         chosen = np.isin(self.labels.numbers(), np.searchsorted(np.sort(self.people), people))
         pairs = zip(self.labels.models[chosen].tolist(), self.labels.classes[chosen], strict=True)
-        rows = [(self.ids[at], person, self.labels.sides.get(at, "")) for at, person in pairs]
+        rows = [(self.ids[at], person, {0: "r", 1: "l"}.get(self.labels.views.get(at, -1), "")) for at, person in pairs]
         path = self.work / f"people-{len(people)}-from-{self.people.tolist().index(people[0])}.csv"
         write_text(path, as_csv(("id", "class", "side"), rows), private=True)
         return str(path)

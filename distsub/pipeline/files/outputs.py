@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from distsub.errors import DistsubError
-from distsub.store.storage import Location
+from distsub.locations import Location
 
 
 def local_path(location: Location) -> Path:

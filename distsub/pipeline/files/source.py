@@ -14,7 +14,8 @@ from obstore.exceptions import PermissionDeniedError
 from distsub import limits
 from distsub.errors import BadFileError, DistsubError, PassingError, UnavailableFileError
 from distsub.formats.names import format_of
-from distsub.store.storage import MARKER, Location, Storage
+from distsub.locations import Location
+from distsub.store.storage import MARKER, Storage
 
 Stamped = tuple[int, str]
 _ABSENT = (0, "")

@@ -42,7 +42,7 @@ class Changes:
 def compare(
     source: Source,
     listing: Listing,
-    hints: Mapping[str, tuple[float, ...]],
+    landmarks: Mapping[str, tuple[float, ...]],
     models: Iterable[Entry],
     failures: Iterable[Entry],
     finished: Iterable[Entry],
@@ -52,21 +52,27 @@ def compare(
     earlier = [{entry.id: entry for entry in entries} for entries in (finished, failures)] + [changes.known]
 
     def sides_unchanged(entry: Entry) -> bool:
-        stamps = json.loads(entry.sides).items()
+        stamps = json.loads(entry.side_files).items()
         return all((listing.others.get(side) or source.stamp(side)) == tuple(stamped) for side, stamped in stamps)
 
     for name, (size, stamp) in sorted(listing.files.items()):
-        now = Entry(name, size, f"{stamp}+{fingerprint(hints[name])}" if name in hints else stamp)
+        now = Entry(name, size, f"{stamp}+{fingerprint(landmarks[name])}" if name in landmarks else stamp)
         if not name.isascii() and (safe := name.encode(errors="backslashreplace").decode()) != name:
             changes.record(failed(now._replace(id=safe), BadFileError("has a name that is not UTF-8; rename it")))
             continue
         for table in earlier:
             then = table.get(name)
-            if then and stamp and then[:3] == now[:3] and not then.retry and (not then.sides or sides_unchanged(then)):
+            if (
+                then
+                and stamp
+                and then[:3] == now[:3]
+                and not then.retry
+                and (not then.side_files or sides_unchanged(then))
+            ):
                 changes.record(then)
                 break
         else:
-            changes.candidates.append(Candidate(now, hints.get(name, ())))
+            changes.candidates.append(Candidate(now, landmarks.get(name, ())))
     return changes
 
 

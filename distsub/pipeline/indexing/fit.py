@@ -47,9 +47,9 @@ def outgrown(fitted_on: int, models: int, enough: int = ENOUGH_TRAINING) -> bool
     return fitted_on < enough and models >= 2 * max(fitted_on, 1)
 
 
-def check_lender(lender: Snapshot, identity: str) -> None:
-    if lender.manifest.fields.identity != identity:
-        raise DistsubError(f"{lender.storage.url} was described with other settings or by another distsub release")
+def check_basis_index(basis_index: Snapshot, identity: str) -> None:
+    if basis_index.manifest.fields.identity != identity:
+        raise DistsubError(f"{basis_index.storage.url} was described with other settings or by another distsub release")
 
 
 @dataclass
@@ -60,7 +60,7 @@ class Fitter:
     fields: Rows
     identity: str  #: of the fields
     cluster: Cluster
-    lender: Snapshot | None
+    basis_index: Snapshot | None
     refit: bool
     labels_given: bool  #: in this very run, rather than remembered
     _memo: dict[Hashable, Any] = field(default_factory=dict)
@@ -71,7 +71,7 @@ class Fitter:
         if old and (old.revision, old.settings) != (method.revision, method.values):
             old = None
         if self.recipe.basis:
-            return old if old and not self.lender else self._borrowed(name, method, old)
+            return old if old and not self.basis_index else self._borrowed(name, method, old)
         if old and not self.models:
             return old
         if old and not self.refit:
@@ -89,19 +89,21 @@ class Fitter:
         return outgrown(old.classes, people, ENOUGH_TRAINING // 10) or old.classes < 3 <= people
 
     def _borrowed(self, name: str, method: Method, old: Fitted | None) -> Fitted:
-        lender = self.lender or Snapshot.open(str(self.recipe.basis))
-        check_lender(lender, self.identity)
-        if name not in lender.manifest.methods:
+        basis_index = self.basis_index or Snapshot.open(str(self.recipe.basis))
+        check_basis_index(basis_index, self.identity)
+        if name not in basis_index.manifest.methods:
             raise DistsubError(
-                f"{lender.storage.url} has no basis for {name}; it has {', '.join(lender.manifest.methods)}"
+                f"{basis_index.storage.url} has no basis for {name}; it has {', '.join(basis_index.manifest.methods)}"
             )
-        theirs = lender.manifest.methods[name].fitted
+        theirs = basis_index.manifest.methods[name].fitted
         if (theirs.revision, theirs.settings) != (method.revision, method.values):
-            raise DistsubError(f"{lender.storage.url} has {name} with other settings, or from another distsub release")
+            raise DistsubError(
+                f"{basis_index.storage.url} has {name} with other settings, or from another distsub release"
+            )
         origin = f"basis {theirs.basis}"
         if old and origin in (old.training, f"basis {old.basis}"):
             return old
-        copy = Group.write(self.fields.storage, "basis", dict(lender.group(theirs.basis)))
+        copy = Group.write(self.fields.storage, "basis", dict(basis_index.group(theirs.basis)))
         return replace(theirs, basis=copy.name, training=origin)
 
     @cached_property

@@ -9,9 +9,9 @@ from distsub.errors import DistsubError
 from distsub.kinds.base import Kind, kind_named
 from distsub.kinds.method import Method
 from distsub.kinds.registry import method_named
+from distsub.locations import absolute
 from distsub.runtime.sandbox import Allowance
 from distsub.store.manifest import Recipe
-from distsub.store.storage import absolute
 from distsub.store.versions import Snapshot
 
 MOST_NEIGHBOURS = 1000
@@ -48,7 +48,7 @@ def _path(given: str | None, remembered: str | None) -> str | None:
     return remembered if given is None else absolute(given) if given else None
 
 
-def make_recipe(source: str, options: IndexOptions, previous: Snapshot | None, lender: Snapshot | None) -> Recipe:
+def make_recipe(source: str, options: IndexOptions, previous: Snapshot | None, basis_index: Snapshot | None) -> Recipe:
     if options.fit_on and options.basis:
         raise DistsubError("give either --fit-on or --basis, not both")
     if not 0 <= (options.top_k or 0) <= MOST_NEIGHBOURS:
@@ -57,17 +57,17 @@ def make_recipe(source: str, options: IndexOptions, previous: Snapshot | None, l
         raise DistsubError("--max-loss is a share from 0 to 1, and --file-seconds and --file-gigabytes are above 0")
     if options.class_level == 0:
         raise DistsubError("--class-level counts folders from 1, or from -1 at the file")
-    model = previous or lender
+    model = previous or basis_index
     kind = options.kind or (model.manifest.recipe.kind if model else "shape")
-    for other in filter(None, (previous, lender)):
+    for other in filter(None, (previous, basis_index)):
         if other.manifest.recipe.kind != kind:
             raise DistsubError(f"{other.storage.url} holds {other.manifest.recipe.kind}s, not {kind}s")
     old = previous.manifest.recipe if previous else Recipe(source, kind, [])
-    default = lender.manifest.recipe.methods if lender else [kind_named(kind).default_method]
+    default = basis_index.manifest.recipe.methods if basis_index else [kind_named(kind).default_method]
     methods = list(dict.fromkeys([*old.methods, *listed(options.methods)])) or default
     if strangers := set(listed(options.drop_methods)) - {*methods}:
         raise DistsubError(f"cannot drop the method {strangers.pop()!r}: the index does not have it")
-    settings = lender.manifest.recipe.settings if lender else old.settings
+    settings = basis_index.manifest.recipe.settings if basis_index else old.settings
     refitted_here = options.fit_on or (options.refit and not options.basis)
     recipe = replace(
         old,

@@ -11,20 +11,21 @@ from distsub.arrays import Arrays
 from distsub.errors import DistsubError, PassingError
 from distsub.kinds.method import Method
 from distsub.labels.classes import read_labels
-from distsub.labels.landmarks import read_hints
+from distsub.labels.landmarks import read_landmarks
+from distsub.locations import Location
 from distsub.matching.neighbours import Neighbours
 from distsub.pipeline.files.read import Reader
 from distsub.pipeline.files.source import Listing, Source
 from distsub.pipeline.files.visibility import require_object, require_source
 from distsub.pipeline.indexing.changes import Changes, check_links, check_loss, compare, content, counts
 from distsub.pipeline.indexing.describe import Describer, describe, fields_identity, recognise
-from distsub.pipeline.indexing.fit import Fitter, check_lender
+from distsub.pipeline.indexing.fit import Fitter, check_basis_index
 from distsub.pipeline.indexing.layers import LayerDraft
 from distsub.pipeline.indexing.project import Projection, project
 from distsub.pipeline.indexing.recipe import IndexOptions, is_wanted, kind_of, make_recipe, methods_of
 from distsub.pipeline.indexing.template import Templates
 from distsub.pipeline.pairs import nearest
-from distsub.pipeline.pairs.tiles import Operand
+from distsub.pipeline.pairs.tiles import ModelSet
 from distsub.runtime.cluster import Cluster
 from distsub.runtime.sandbox import Allowance
 from distsub.settings import Json, fingerprint
@@ -34,7 +35,7 @@ from distsub.store.groups import Group
 from distsub.store.manifest import Description, Fitted, Layer, Manifest, Recipe, StoredMethod
 from distsub.store.receipts import drop_receipts, read_receipts
 from distsub.store.rows import Rows
-from distsub.store.storage import Location, Storage
+from distsub.store.storage import Storage
 from distsub.store.upkeep import summary
 from distsub.store.versions import Snapshot, check_usable, claimed, commit
 from distsub.version import VERSION
@@ -44,9 +45,9 @@ def update_index(source: Location, index: Location, options: IndexOptions, clust
     files, storage = Source.at(source), Storage.at(index)
     check_usable(storage)
     previous = Snapshot.latest(storage)
-    lender = Snapshot.open(options.basis) if options.basis else None
-    recipe = make_recipe(files.url, options, previous, lender)
-    run = _Run(files, storage, recipe, options, cluster, previous, lender)
+    basis_index = Snapshot.open(options.basis) if options.basis else None
+    recipe = make_recipe(files.url, options, previous, basis_index)
+    run = _Run(files, storage, recipe, options, cluster, previous, basis_index)
     cluster.stage("scan", run.scan)
     with claimed(storage, run.kind.biometric), leases.writing(storage) as lease:
         if previous != Snapshot.latest(storage):  # one that is older than our lease may be pruned under us
@@ -67,9 +68,9 @@ class _Run:
     options: IndexOptions
     cluster: Cluster
     previous: Snapshot | None
-    lender: Snapshot | None
+    basis_index: Snapshot | None
     listing: Listing = field(default_factory=Listing)
-    hints: dict[str, tuple[float, ...]] = field(default_factory=dict)
+    landmarks: dict[str, tuple[float, ...]] = field(default_factory=dict)
     batches: set[str] = field(default_factory=set)  #: segments whose receipts this run took up or wrote
     work: Json = field(default_factory=lambda: {"described": 0, "fitted": [], "neighbour_rows": 0})
 
@@ -93,26 +94,28 @@ class _Run:
         if self.options.fit_on:
             read_labels(Path(self.options.fit_on), ids, self.source.url)
         if self.recipe.landmarks:
-            self.hints = read_hints(Path(self.recipe.landmarks), ids, self.kind.hint_count)
+            self.landmarks = read_landmarks(Path(self.recipe.landmarks), ids, self.kind.landmark_numbers)
         require_source(self.cluster, self.source, ids)
 
     def build(self) -> Manifest:
         stage, old = self.cluster.stage, self.previous.manifest if self.previous else None
         description, template = Description(self.kind.revision, self.kind.values), Arrays()
         if self.kind.template_rounds:
-            chooser = Templates(self.describer, self.recipe, self.listing, self.hints, self.cluster)
-            description, template = stage("template", chooser.choose, self.previous, self.lender, self.options.refit)
+            chooser = Templates(self.describer, self.recipe, self.listing, self.landmarks, self.cluster)
+            description, template = stage(
+                "template", chooser.choose, self.previous, self.basis_index, self.options.refit
+            )
         draft = LayerDraft(self.storage, fields_identity(self.kind, template))
-        if self.recipe.basis and not (old and old.fields.identity == draft.identity and not self.lender):
-            self.lender = self.lender or Snapshot.open(self.recipe.basis)
-            check_lender(self.lender, draft.identity)
+        if self.recipe.basis and not (old and old.fields.identity == draft.identity and not self.basis_index):
+            self.basis_index = self.basis_index or Snapshot.open(self.recipe.basis)
+            check_basis_index(self.basis_index, draft.identity)
         changes = stage("describe", self._describe, draft, template)
         models = sorted(changes.models.values())
         fields = stage("compact", draft.publish, models, self.kind.batch_size, self.kind.biometric, self.cluster)
         rows = Rows.of(self.storage, fields)
         refit, labels_given = self.options.refit, bool(self.options.fit_on)
         fitter = Fitter(
-            self.recipe, self.kind, models, rows, fields.identity, self.cluster, self.lender, refit, labels_given
+            self.recipe, self.kind, models, rows, fields.identity, self.cluster, self.basis_index, refit, labels_given
         )
         methods = {name: self._method(name, method, fitter, fields) for name, method in methods_of(self.recipe).items()}
         self.work["unsupported"] = dict(sorted(self.listing.unsupported.items()))
@@ -141,7 +144,7 @@ class _Run:
         failures = self.previous.failures if self.previous and draft.base and not self.options.retry_failed else []
         receipts = read_receipts(self.storage, draft.identity)
         finished = [entry for receipt in receipts for entry in receipt.entries]
-        changes = compare(self.source, self.listing, self.hints, known, failures, finished)
+        changes = compare(self.source, self.listing, self.landmarks, known, failures, finished)
         describer = self.describer.with_template(template)
         recognise(describer, changes, [*known, *finished], self.cluster)
         if draft.base:  # before the long stage, if it can be told by then
@@ -186,7 +189,7 @@ class _Run:
     def _neighbours(self, projection: Projection, features: Layer, models: Sequence[Entry], old: str | None) -> str:
         matcher = projection.method.matcher(projection.basis, projection.method.rules[0])
         rows = Rows.of(self.storage, features)
-        operand, k = Operand(rows, np.arange(len(rows))), self.recipe.top_k
+        operand, k = ModelSet(rows, np.arange(len(rows))), self.recipe.top_k
         if old and self.previous and self.previous.manifest.recipe.top_k == k:
             earlier = Neighbours(**Group(self.storage, old))
             lists, computed = nearest.updated(matcher, operand, models, earlier, self.before, self.cluster)

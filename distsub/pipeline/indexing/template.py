@@ -25,17 +25,19 @@ class Templates:
     describer: Describer
     recipe: Recipe
     listing: Listing
-    hints: Mapping[str, tuple[float, ...]]
+    landmarks: Mapping[str, tuple[float, ...]]
     cluster: Cluster
 
-    def choose(self, previous: Snapshot | None, lender: Snapshot | None, refit: bool) -> tuple[Description, Arrays]:
-        kind, holder = self.describer.reader.kind, lender or previous
+    def choose(
+        self, previous: Snapshot | None, basis_index: Snapshot | None, refit: bool
+    ) -> tuple[Description, Arrays]:
+        kind, holder = self.describer.reader.kind, basis_index or previous
         if holder:
             kept, files = holder.manifest.description, len(self.listing.files)
             current = (kept.revision, kept.settings) == (kind.revision, kind.values)
             small = not self.recipe.fit_on and outgrown(kept.template_files, files, SAMPLE // 2)
             if self.recipe.basis or not files or (current and not small and not refit):
-                name = self._write(holder.template) if lender else kept.template
+                name = self._write(holder.template) if basis_index else kept.template
                 return replace(kept, revision=kind.revision, settings=kind.values, template=name), holder.template
         sample = self._sample()
         template = self._fitted(sample)
@@ -54,7 +56,7 @@ class Templates:
     def _fitted(self, sample: Listing) -> Arrays:
         reader = self.describer.reader
         candidates, template = (
-            compare(reader.source, sample, self.hints, [], [], []).candidates,
+            compare(reader.source, sample, self.landmarks, [], [], []).candidates,
             reader.kind.template([]),
         )
         for _ in range(reader.kind.template_rounds):

@@ -10,7 +10,7 @@ from distsub.evaluation.biometric import RANKS, Rates
 from distsub.pipeline.files.read import load
 from distsub.pipeline.gallery import Gallery
 from distsub.pipeline.scores.recognition import Recognised
-from distsub.report import Block, Chart, Page, Strips, Table, Thumbnail
+from distsub.report import Chart, Page, Section, Strips, Table, Thumbnail
 
 _EXAMPLES, _MOST_FAILURES, _MOST_LINES = 6, 200, 8
 RATES = {"rank1": "rank 1", "eer": "EER", "far": "FAR", "frr": "FRR"}
@@ -55,7 +55,7 @@ def recognition_page(gallery: Gallery, recognised: Recognised) -> Page:
         "people."
     )
     ranks = list(range(1, RANKS + 1))
-    blocks: list[Block] = [
+    blocks: list[Section] = [
         Table(
             "Rates",
             ["method", *RATES.values()],

@@ -6,17 +6,17 @@ import numpy as np
 
 from distsub.arrays import Array, groups
 from distsub.evaluation.retrieval import RECALLS, SCORES
+from distsub.locations import Location
 from distsub.matching.neighbours import NOBODY
 from distsub.pipeline.files.outputs import write_text
 from distsub.pipeline.files.read import open_file
 from distsub.pipeline.gallery import Gallery
 from distsub.pipeline.pages.thumbnails import thumbnails
 from distsub.pipeline.scores.retrieval import Evaluation
-from distsub.report import Block, Chart, Page, Picture, Strips, Table, Thumbnail
+from distsub.report import Chart, Page, Picture, Section, Strips, Table, Thumbnail
 from distsub.report.render import as_html
 from distsub.runtime.cluster import Cluster
 from distsub.settings import Json
-from distsub.store.storage import Location
 
 MOST_CLASSES, MOST_ROWS, MOST_IN_ROW, EXAMPLES = 300, 60, 13, 4
 HEADINGS = [score.upper() for score in SCORES]
@@ -98,7 +98,7 @@ def basis_shapes(gallery: Gallery, name: str, count: int = 5) -> Iterator[Strips
     """Thesis figures 6.6 to 6.9, for a method whose basis vectors are volumes."""
     from distsub.shapes import pictures
 
-    if name not in gallery.manifest.methods or "components" not in (basis := gallery.expert(name).projection.basis):
+    if name not in gallery.manifest.methods or "components" not in (basis := gallery.method(name).projection.basis):
         return
     rows = []
     for number, component in enumerate(basis.read("components", slice(count)), 1):
@@ -133,7 +133,7 @@ def evaluation_page(gallery: Gallery, evaluation: Evaluation, cluster: Cluster) 
         f"By {first.method}. A row is queries and a column targets, by class. Black: nearest; red: first tier; "
         "blue: second."
     )
-    blocks: list[Block] = [
+    blocks: list[Section] = [
         Table(
             "Scores", ["method", "rule", *HEADINGS, "DCG over classes"], scores, "In per cent, averaged over queries."
         ),
@@ -200,7 +200,7 @@ def duplicates_page(galleries: Sequence[Gallery], found: Json, cluster: Cluster)
         (f"{members[0]['id']}: {len(group)} files", list(map(thumbnail, members)))
         for members, group in zip(shown, found["groups"], strict=False)
     ]
-    blocks: list[Block] = [Strips("Groups", rows, found["note"])]
+    blocks: list[Section] = [Strips("Groups", rows, found["note"])]
     if unchecked := found["unchecked"][:MOST_CLASSES]:
         blocks.append(Table("Not checked", ["id", "reason"], [(each["id"], each["reason"]) for each in unchecked]))
     return Page("Duplicates", _shown(len(found["groups"]), "groups"), blocks)

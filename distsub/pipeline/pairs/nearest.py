@@ -9,7 +9,7 @@ import numpy as np
 from distsub.arrays import Array
 from distsub.matching import Matcher
 from distsub.matching.neighbours import NOBODY, Neighbours
-from distsub.pipeline.pairs.tiles import Operand, Tile, Tiling
+from distsub.pipeline.pairs.tiles import ModelSet, Tile, Tiling
 from distsub.runtime.cluster import Cluster
 from distsub.store.catalog import Entry
 
@@ -44,7 +44,7 @@ def add_nearest(
             lists.merge(numbers, part)
 
 
-def nearest(matcher: Matcher, models: Operand, k: int, cluster: Cluster) -> Neighbours:
+def nearest(matcher: Matcher, models: ModelSet, k: int, cluster: Cluster) -> Neighbours:
     """Each model's k nearest others, by position."""
     lists = Neighbours.empty(len(models), k)
     add_nearest(lists, Tiling(matcher, models.renumbered()), cluster)
@@ -53,7 +53,7 @@ def nearest(matcher: Matcher, models: Operand, k: int, cluster: Cluster) -> Neig
 
 def updated(
     matcher: Matcher,
-    models: Operand,
+    models: ModelSet,
     entries: Sequence[Entry],
     old: Neighbours,
     before: Sequence[Entry],

@@ -20,7 +20,7 @@ def stored_features(rows: Rows) -> Array:
 
 
 @dataclass(frozen=True)
-class Operand:
+class ModelSet:
     """Models to match: where their features are, and the numbers by which results name them."""
 
     rows: Rows
@@ -31,17 +31,17 @@ class Operand:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, which: Array | slice) -> "Operand":
+    def __getitem__(self, which: Array | slice) -> "ModelSet":
         columns = tuple(column[which] for column in self.columns)
         return replace(self, rows=self.rows[which], numbers=self.numbers[which], columns=columns)
 
     def read(self) -> Array:
         return self.load(self.rows, *self.columns)
 
-    def renumbered(self) -> "Operand":
+    def renumbered(self) -> "ModelSet":
         return replace(self, numbers=np.arange(len(self)))
 
-    def in_storage_order(self) -> "Operand":
+    def in_storage_order(self) -> "ModelSet":
         return self[self.rows.storage_order()]
 
 
@@ -56,8 +56,8 @@ class Block(NamedTuple):
 class Tile:
     rows: slice
     columns: slice
-    queries: Operand
-    targets: Operand
+    queries: ModelSet
+    targets: ModelSet
     symmetric: bool
 
     @property
@@ -78,7 +78,7 @@ class Tile:
                 yield Block(slice(0, strip.start), strip, distances(queries[: strip.start]), True)
 
 
-def tile_side(matcher: Matcher) -> int:
+def tile_size(matcher: Matcher) -> int:
     side = min(_MOST_ROWS, _TILE_BYTES // matcher.row_bytes, math.isqrt(int(_TILE_SECONDS / matcher.pair_seconds)))
     return 1 << max(side, 8).bit_length() - 1
 
@@ -88,13 +88,13 @@ class Tiling:
     """Tiles are made as they are asked for, so that a million models make no giant list."""
 
     matcher: Matcher
-    queries: Operand
-    targets: Operand | None = None  #: None to match the queries with each other
+    queries: ModelSet
+    targets: ModelSet | None = None  #: None to match the queries with each other
     growth: int = field(default=1, kw_only=True)
 
     @property
     def side(self) -> int:
-        return self.growth * tile_side(self.matcher)
+        return self.growth * tile_size(self.matcher)
 
     def widened_for(self, workers: int) -> "Tiling":
         """With tiles large enough that one client can keep this many workers busy. For results that stay small."""

@@ -11,9 +11,9 @@ from distsub.errors import DistsubError
 from distsub.evaluation.biometric import ROC_RATES, Rates, Trial, enrolments, rates
 from distsub.evaluation.relevance import check_classes
 from distsub.kinds.recognition import Recognition
-from distsub.matching.fusion import fuse, select_experts
-from distsub.pipeline.gallery import Expert, Gallery
-from distsub.pipeline.pairs.tiles import Operand
+from distsub.matching.fusion import fuse, select_methods
+from distsub.pipeline.gallery import Gallery, IndexedMethod
+from distsub.pipeline.pairs.tiles import ModelSet
 from distsub.pipeline.scores.matrix_file import OutsideMatrix
 from distsub.pipeline.scores.retrieval import EvaluateOptions
 from distsub.pipeline.scores.samples import FAILED, HANDS, Samples, labelled_samples, paired
@@ -25,7 +25,7 @@ from distsub.store.groups import Group
 @dataclass(frozen=True)
 class _Stored:
     method: Recognition
-    models: Operand
+    models: ModelSet
     basis: Group | None  #: if its supervised step has seen none of the samples, and so may be used as it is
     hands: str | None
 
@@ -77,7 +77,7 @@ def _selected(trials: list[Trial]) -> tuple[Array, list[list[int]]]:
             ranks = Trial(scores[sorted(chosen)].sum(0), truth, 0).ranks()
             return float((1 / (1 + ranks)).sum())
 
-        choices.append(select_experts(len(trials), merit))
+        choices.append(select_methods(len(trials), merit))
         fused[~apart] = experts[choices[-1]][:, ~apart].mean(0)
     return fused, choices
 
@@ -137,10 +137,12 @@ class Recognised:
         )
 
 
-def _scorer(gallery: Gallery, expert: Expert, probes: Array, hands: str | None) -> _Stored:
-    method = expert.projection.method
+def _scorer(gallery: Gallery, indexed: IndexedMethod, probes: Array, hands: str | None) -> _Stored:
+    method = indexed.projection.method
     assert isinstance(method, Recognition)
-    return _Stored(method, expert.models, None if gallery.has_seen(expert, probes) else expert.projection.basis, hands)
+    return _Stored(
+        method, indexed.models, None if gallery.has_seen(indexed, probes) else indexed.projection.basis, hands
+    )
 
 
 def evaluate_recognition(gallery: Gallery, options: EvaluateOptions, cluster: Cluster) -> Recognised:
@@ -169,7 +171,7 @@ def evaluate_recognition(gallery: Gallery, options: EvaluateOptions, cluster: Cl
     scorers: list[_Stored | _Outside] = [
         _Outside(OutsideMatrix.open(Path(name), gallery, used))
         if OutsideMatrix.is_named(name)
-        else _scorer(gallery, gallery.expert(name, options.rule), probed, options.hands)
+        else _scorer(gallery, gallery.method(name, options.rule), probed, options.hands)
         for name in names
     ]
     gallery.require_on(cluster)

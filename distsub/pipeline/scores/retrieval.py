@@ -10,18 +10,18 @@ import numpy as np
 from distsub.arrays import Array, groups
 from distsub.errors import DistsubError
 from distsub.evaluation import retrieval
-from distsub.evaluation.relevance import check_classes, contest
-from distsub.evaluation.retrieval import Judged
+from distsub.evaluation.relevance import check_classes, queries_and_targets
+from distsub.evaluation.retrieval import QueryScores
 from distsub.kinds.method import Method
 from distsub.labels.classes import Labels
-from distsub.matching.fusion import RULES
+from distsub.matching.fusion import FUSIONS
 from distsub.matching.rerank import NEIGHBOURS, Graph
-from distsub.pipeline.gallery import Expert, Gallery
+from distsub.pipeline.gallery import Gallery, IndexedMethod
 from distsub.pipeline.indexing.fit import field_stream
 from distsub.pipeline.indexing.recipe import listed
 from distsub.pipeline.pairs.tiles import stored_features
 from distsub.pipeline.scores.matrix_file import OutsideMatrix
-from distsub.pipeline.scores.stripes import Jury, OwnFeatures, Scorer
+from distsub.pipeline.scores.stripes import OwnFeatures, Scorer, StripeScorer
 from distsub.runtime.cluster import Cluster
 from distsub.settings import Json
 from distsub.shapes.methods.voxels import VoxelMethod
@@ -44,7 +44,7 @@ class EvaluateOptions:
     report: str | None = None
 
     def __post_init__(self) -> None:
-        rules = [*RULES, *(["sfbs"] if self.enrol else [])]
+        rules = [*FUSIONS, *(["sfbs"] if self.enrol else [])]
         if self.fuse not in (None, *rules):
             raise DistsubError(f"unknown fusion rule {self.fuse!r}; choose from {', '.join(rules)}")
         if self.hands and not self.enrol:
@@ -64,7 +64,7 @@ class Outcome:
     method: str
     rule: str
     reranked: bool
-    judged: Judged
+    judged: QueryScores
 
 
 @dataclass(frozen=True)
@@ -98,27 +98,29 @@ def _in_known_pose(method: Method, rows: Rows, chosen: Array) -> Array:
     return method.posed(stored_features(rows), chosen)
 
 
-def _stored(gallery: Gallery, expert: Expert, labels: Labels, cluster: Cluster) -> OwnFeatures:
-    method = expert.projection.method
-    if gallery.has_seen(expert, labels.models):  # then its supervised step would give the answers away
-        return OwnFeatures(method.matcher({"width": expert.projection.basis["width"]}, expert.rule), expert.models)
-    if expert.rule != "known" or not isinstance(method, VoxelMethod):
-        return OwnFeatures(expert.matcher, expert.models)
+def _stored(gallery: Gallery, indexed: IndexedMethod, labels: Labels, cluster: Cluster) -> OwnFeatures:
+    method = indexed.projection.method
+    if gallery.has_seen(indexed, labels.models):  # then its supervised step would give the answers away
+        return OwnFeatures(method.matcher({"width": indexed.projection.basis["width"]}, indexed.rule), indexed.models)
+    if indexed.rule != "known" or not isinstance(method, VoxelMethod):
+        return OwnFeatures(indexed.matcher, indexed.models)
     # Thesis 6.7.4: the labels choose each model's pose, so this is an upper bound and no way to retrieve.
     fields = field_stream(gallery.snapshot.fields[labels.models], method.inputs, cluster)
     chosen = np.zeros(len(gallery), int)
     volumes = fields.map(lambda stored: method.volumes(stored["occupancy"]))
     chosen[labels.models] = cluster.stage("known poses", class_based_poses, volumes, labels.numbers())
-    return OwnFeatures(expert.matcher, replace(expert.models, load=partial(_in_known_pose, method), columns=(chosen,)))
+    return OwnFeatures(
+        indexed.matcher, replace(indexed.models, load=partial(_in_known_pose, method), columns=(chosen,))
+    )
 
 
 def evaluate_retrieval(gallery: Gallery, options: EvaluateOptions, cluster: Cluster) -> Evaluation:
     names = options.method_names(gallery)
-    experts = {name: gallery.expert(name, options.rule) for name in names if not OutsideMatrix.is_named(name)}
+    experts = {name: gallery.method(name, options.rule) for name in names if not OutsideMatrix.is_named(name)}
     labels = gallery.labels(options.labels, options.class_level)
     check_classes(labels, options.labels)
     apart = gallery.labels(options.queries, options.class_level) if options.queries else None
-    queries, query_labels, targets = contest(gallery.ids, labels, apart)
+    queries, query_labels, targets = queries_and_targets(gallery.ids, labels, apart)
     gallery.require_on(cluster)
 
     everyone = labels.joined(query_labels)
@@ -128,14 +130,14 @@ def evaluate_retrieval(gallery: Gallery, options: EvaluateOptions, cluster: Clus
         else OutsideMatrix.open(Path(name), gallery, everyone.models)
         for name in names
     ]
-    stored = next(iter(experts.values()), gallery.expert()).models.rows
+    stored = next(iter(experts.values()), gallery.method()).models.rows
     order = stored[targets.models].storage_order()
     graphs = [
         Graph.of(cluster.stage(f"neighbours {name}", scorer.neighbours, targets.models[order], NEIGHBOURS, cluster))
         for name, scorer in zip(names, scorers, strict=True)
         if options.rerank
     ]
-    jury = Jury(scorers, options.fuse, graphs, targets, order)
+    jury = StripeScorer(scorers, options.fuse, graphs, targets, order)
     verdicts = cluster.stage("score", jury.verdicts, queries, stored[queries.models].storage_order(), cluster)
 
     ways = [(name, experts[name].rule if name in experts else "matrix", False) for name in names]

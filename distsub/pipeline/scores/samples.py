@@ -8,8 +8,8 @@ import numpy as np
 from distsub.arrays import Array, groups
 from distsub.errors import DistsubError
 from distsub.labels.classes import Labels
+from distsub.locations import Location
 from distsub.pipeline.gallery import Gallery
-from distsub.store.storage import Location
 
 FAILED = -1
 RIGHT, LEFT, UNKNOWN = 0, 1, -1
@@ -48,7 +48,7 @@ def labelled_samples(
     names, sets = np.unique(np.concatenate([each.classes for each in labelled])).tolist(), []
     number = {name: at for at, name in enumerate(names)}
     for labels in labelled:
-        sides[list(labels.sides)] = [LEFT if side == "l" else RIGHT for side in labels.sides.values()]
+        sides[list(labels.views)] = list(labels.views.values())
         order = np.argsort(labels.models)
         rows, people = labels.models[order], np.array([number[name] for name in labels.classes[order].tolist()], int)
         sets.append(Samples(rows, people, sides[rows], models[rows, None]))

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from distsub.arrays import Array, spans
-from distsub.evaluation.relevance import Entrants
-from distsub.evaluation.retrieval import Judged, judge
+from distsub.evaluation.relevance import LabelledModels
+from distsub.evaluation.retrieval import QueryScores, score_queries
 from distsub.matching import Matcher
 from distsub.matching.fusion import fuse
 from distsub.matching.neighbours import Neighbours
 from distsub.matching.rerank import Graph
 from distsub.pipeline.pairs.nearest import nearest
-from distsub.pipeline.pairs.tiles import Operand, tile_side
+from distsub.pipeline.pairs.tiles import ModelSet, tile_size
 from distsub.pipeline.scores.matrix_file import OutsideMatrix
 from distsub.runtime.cluster import Cluster
 
@@ -25,7 +25,7 @@ class OwnFeatures:
     """Rows of distances from an index's features, as OutsideMatrix gives them from a file."""
 
     matcher: Matcher
-    models: Operand
+    models: ModelSet
 
     @property
     def pair_seconds(self) -> float:
@@ -35,7 +35,7 @@ class OwnFeatures:
         # Distances are symmetric, so the queries are laid out once and the many targets stream past them.
         against = self.matcher.against(self.models[queries].read())
         out = np.empty((len(queries), len(targets)), np.float32)
-        for span in spans(len(targets), tile_side(self.matcher)):
+        for span in spans(len(targets), tile_size(self.matcher)):
             features = self.models[targets[span]].read()
             for strip in spans(len(features), 128):
                 out[:, span][:, strip] = against(features[strip]).T
@@ -49,20 +49,20 @@ Scorer = OwnFeatures | OutsideMatrix
 
 
 @dataclass(frozen=True)
-class Jury:
+class StripeScorer:
     """Judges each scorer and then, given a rule, their fusion; and all again after re-ranking, given graphs."""
 
     scorers: list[Scorer]
     rule: str | None
     graphs: list[Graph]
-    targets: Entrants
+    targets: LabelledModels
     order: Array  #: of the targets as they are stored, and as the graphs number them
 
-    def _judged(self, rows: list[Array], queries: Entrants) -> list[Judged]:
+    def _judged(self, rows: list[Array], queries: LabelledModels) -> list[QueryScores]:
         fused = [np.stack([fuse(each, self.rule) for each in zip(*rows, strict=True)])] if self.rule else []
-        return [judge(block, queries, self.targets, self.order) for block in (*rows, *fused)]
+        return [score_queries(block, queries, self.targets, self.order) for block in (*rows, *fused)]
 
-    def _stripe(self, queries: Entrants) -> list[Judged]:
+    def _stripe(self, queries: LabelledModels) -> list[QueryScores]:
         columns = self.targets.models[self.order]
         rows = [scorer.distances(queries.models, columns) for scorer in self.scorers]
         judged = self._judged(rows, queries)
@@ -74,7 +74,7 @@ class Jury:
                 row[:] = graph.rerank(row, column_of.get(model, -1))
         return judged + self._judged(rows, queries)
 
-    def verdicts(self, queries: Entrants, order: Array, cluster: Cluster) -> list[Judged]:
+    def verdicts(self, queries: LabelledModels, order: Array, cluster: Cluster) -> list[QueryScores]:
         """`order` is that in which the queries are stored."""
         seconds = len(queries) * len(self.targets) * sum(each.pair_seconds + _RANKING_SECONDS for each in self.scorers)
         features = max((each.matcher.row_bytes for each in self.scorers if isinstance(each, OwnFeatures)), default=0)
@@ -82,9 +82,9 @@ class Jury:
         most = max(_STRIPE_BYTES // max(distances, features // 2), 1)
         size = -(-len(queries) // max(-(-len(queries) // most), cluster.width if seconds > 0.3 else 1))
         stripes = [order[span] for span in spans(len(order), size + -size % 16 if size > 16 else size)]
-        totals: list[Judged] = []
+        totals: list[QueryScores] = []
         for at, found in cluster.map(self._stripe, [queries[rows] for rows in stripes], seconds):
-            totals = totals or [Judged.empty(len(queries), found[0].tiers.shape[1]) for _ in found]
+            totals = totals or [QueryScores.empty(len(queries), found[0].tiers.shape[1]) for _ in found]
             for total, part in zip(totals, found, strict=True):
                 total.place(stripes[at], part)
         return totals

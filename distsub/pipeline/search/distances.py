@@ -9,17 +9,18 @@ import numpy as np
 from distsub.arrays import Array, groups
 from distsub.errors import DistsubError
 from distsub.labels.classes import Labels, as_cla
+from distsub.locations import Location
 from distsub.matching.neighbours import NOBODY, Neighbours
 from distsub.pipeline.files.outputs import local_path, write_text, writing
-from distsub.pipeline.gallery import Expert, Gallery
+from distsub.pipeline.gallery import Gallery, IndexedMethod
 from distsub.pipeline.indexing.recipe import MOST_NEIGHBOURS
 from distsub.pipeline.pairs.dense import MatrixFile, ZarrResult
 from distsub.pipeline.pairs.nearest import add_nearest, nearest
-from distsub.pipeline.pairs.tiles import Operand, Tiling
+from distsub.pipeline.pairs.tiles import ModelSet, Tiling
 from distsub.pipeline.search.query import matches_csv
 from distsub.runtime.cluster import Cluster
 from distsub.settings import Json, fingerprint
-from distsub.store.storage import Location, Storage
+from distsub.store.storage import Storage
 
 
 @dataclass(frozen=True)
@@ -43,32 +44,32 @@ def write_distances(gallery: Gallery, out: Location, options: DistanceOptions, c
         raise DistsubError(f"--top-k must be from 1 to {MOST_NEIGHBOURS}")
     if options.rule == "known" or not len(gallery):
         raise DistsubError("the rule 'known' is for evaluate alone" if len(gallery) else f"{gallery.url} has no models")
-    expert = gallery.expert(options.method, options.rule)
+    indexed = gallery.method(options.method, options.rule)
     labels = gallery.labels(options.labels, options.class_level) if options.labels else None
     targets = labels.models if labels else np.arange(len(gallery))
     queries = gallery.labels(options.queries, options.class_level).models if options.queries else None
     gallery.require_on(cluster)
-    about = {"method": expert.name, "rule": expert.rule, "version": gallery.manifest.version}
+    about = {"method": indexed.name, "rule": indexed.rule, "version": gallery.manifest.version}
     rows = targets if queries is None else queries
     job = fingerprint(
-        expert.stored.features.identity, expert.stored.features.places, expert.rule, rows.tolist(), targets.tolist()
+        indexed.stored.features.identity, indexed.stored.features.places, indexed.rule, rows.tolist(), targets.tolist()
     )
     names = {"query": (("query",), gallery.snapshot.ids[rows]), "target": (("target",), gallery.snapshot.ids[targets])}
     private = gallery.kind.biometric
     result = ZarrResult(Storage.at(out), private)
     if suffix == ".matrix":
-        cluster.stage("match", _write_psb, gallery, expert, labels, local_path(out), options, job, cluster)
+        cluster.stage("match", _write_psb, gallery, indexed, labels, local_path(out), options, job, cluster)
     elif options.top_k is None:
-        pairs = [expert.models[rows]] + ([] if queries is None else [expert.models[targets]])
-        cluster.stage("match", result.fill, Tiling(expert.matcher, *pairs), job, cluster)
+        pairs = [indexed.models[rows]] + ([] if queries is None else [indexed.models[targets]])
+        cluster.stage("match", result.fill, Tiling(indexed.matcher, *pairs), job, cluster)
         result.finish(names, about)
     elif suffix == ".csv":
         path = local_path(out)
-        lists = cluster.stage("match", _lists, gallery, expert, targets, queries, options.top_k, cluster)
+        lists = cluster.stage("match", _lists, gallery, indexed, targets, queries, options.top_k, cluster)
         write_text(path, matches_csv(_answers(lists, names["query"][1], names["target"][1])), private)
     else:
         result.check()
-        lists = cluster.stage("match", _lists, gallery, expert, targets, queries, options.top_k, cluster)
+        lists = cluster.stage("match", _lists, gallery, indexed, targets, queries, options.top_k, cluster)
         found = {"neighbours": np.where(lists.indices == NOBODY, -1, lists.indices), "distances": lists.distances}
         result.begin("lists")
         result.finish(names | {key: (("query", "rank"), each) for key, each in found.items()}, about)
@@ -81,22 +82,22 @@ def write_distances(gallery: Gallery, out: Location, options: DistanceOptions, c
 
 
 def _lists(
-    gallery: Gallery, expert: Expert, targets: Array, queries: Array | None, k: int, cluster: Cluster
+    gallery: Gallery, indexed: IndexedMethod, targets: Array, queries: Array | None, k: int, cluster: Cluster
 ) -> Neighbours:
     k = max(1, min(k, len(targets) - (queries is None)))
     if queries is None:
         whole = np.array_equal(targets, np.arange(len(gallery)))
         return (
-            gallery.neighbours(expert, k, cluster)
+            gallery.neighbours(indexed, k, cluster)
             if whole
-            else nearest(expert.matcher, expert.models[targets], k, cluster)
+            else nearest(indexed.matcher, indexed.models[targets], k, cluster)
         )
     # A query that is also a target shares its number, and so does not list itself.
     numbers = np.full(len(gallery), -1)
     numbers[queries] = len(targets) + np.arange(len(queries))
     numbers[targets] = np.arange(len(targets))
-    models, lists = Operand(expert.models.rows, numbers), Neighbours.empty(len(targets) + len(queries), k)
-    add_nearest(lists, Tiling(expert.matcher, models[queries], models[targets]), cluster)
+    models, lists = ModelSet(indexed.models.rows, numbers), Neighbours.empty(len(targets) + len(queries), k)
+    add_nearest(lists, Tiling(indexed.matcher, models[queries], models[targets]), cluster)
     return lists[numbers[queries]]
 
 
@@ -108,7 +109,7 @@ def _answers(lists: Neighbours, queries: Array, targets: Array) -> Iterator[Json
 
 def _write_psb(
     gallery: Gallery,
-    expert: Expert,
+    indexed: IndexedMethod,
     labels: Labels | None,
     path: Path,
     options: DistanceOptions,
@@ -131,7 +132,9 @@ def _write_psb(
                 "choose another name"
             )
     matrix = MatrixFile(path, len(order), gallery.kind.biometric)
-    matrix.fill(Tiling(expert.matcher, expert.models[labels.models[order]]), fingerprint(job, order.tolist()), cluster)
+    matrix.fill(
+        Tiling(indexed.matcher, indexed.models[labels.models[order]]), fingerprint(job, order.tolist()), cluster
+    )
     with writing(path):
         path.unlink(missing_ok=True)  # never an old matrix beside a new listing
         write_text(beside, listing, matrix.private)

@@ -22,7 +22,7 @@ from distsub.pipeline.files.visibility import require_source
 from distsub.pipeline.gallery import Gallery
 from distsub.pipeline.indexing.changes import content
 from distsub.pipeline.pairs.nearest import add_nearest
-from distsub.pipeline.pairs.tiles import Operand, Tiling
+from distsub.pipeline.pairs.tiles import ModelSet, Tiling
 from distsub.runtime.cluster import Cluster
 from distsub.runtime.sandbox import Allowance, run_each
 from distsub.settings import Json
@@ -85,14 +85,14 @@ def _measures(galleries: Sequence[Gallery]) -> Array:
 def _candidate_sets(
     galleries: Sequence[Gallery], measures: Array, options: DuplicateOptions, cluster: Cluster
 ) -> tuple[list[Array], Neighbours]:
-    expert, lists = galleries[0].expert(), Neighbours.empty(len(measures), _CANDIDATES)
+    indexed, lists = galleries[0].method(), Neighbours.empty(len(measures), _CANDIDATES)
     others = None
     for other in galleries[1:]:  # its features rest on another basis, so project its fields on ours
-        galleries[0].check_current(expert)
-        others = Operand(other.snapshot.fields, len(galleries[0]) + np.arange(len(other)), expert.projection.features)
+        galleries[0].check_current(indexed)
+        others = ModelSet(other.snapshot.fields, len(galleries[0]) + np.arange(len(other)), indexed.projection.features)
     add_nearest(
         lists,
-        Tiling(expert.matcher, expert.models, others),
+        Tiling(indexed.matcher, indexed.models, others),
         cluster,
         others is not None,
         partial(_screen, options, measures),
@@ -132,7 +132,7 @@ def _confirm(kind: Kind, options: DuplicateOptions, candidates: list[_Model]) ->
     @lru_cache(16)
     def solid(source: Source, entry: Entry) -> Solid:
         file = original(source, kind, entry)
-        return Solid(read_mesh(file.name, file.data, file.sides))
+        return Solid(read_mesh(file.name, file.data, file.side_files))
 
     def mark(a: _Model, b: _Model) -> Json | None:
         if content(a.entry) == content(b.entry):

@@ -8,7 +8,7 @@ from distsub.arrays import Array
 from distsub.errors import DistsubError
 from distsub.evaluation.biometric import threshold_for
 from distsub.kinds.recognition import Recognition, Templates
-from distsub.pipeline.gallery import Expert, Gallery
+from distsub.pipeline.gallery import Gallery, IndexedMethod
 from distsub.pipeline.scores.samples import stored_sides
 from distsub.settings import Json
 
@@ -17,17 +17,17 @@ FALSE_ACCEPTANCE, FALSE_IDENTIFICATION = 0.001, 0.01
 _TOO_FEW = "a threshold needs three people, each in a folder of their own, or a --basis fitted on more"
 
 
-class Register:
+class Identifier:
     """Everyone in a gallery, enrolled with all their samples."""
 
-    def __init__(self, gallery: Gallery, expert: Expert) -> None:
-        method, basis = expert.projection.method, expert.projection.basis
+    def __init__(self, gallery: Gallery, indexed: IndexedMethod) -> None:
+        method, basis = indexed.projection.method, indexed.projection.basis
         assert isinstance(method, Recognition)
         self.method, self.step, self.impostors = method, method.stored_step(basis), basis["impostors"]
         self.url, self.labels = gallery.url, gallery.labels(None)
         self.names: list[str] = np.unique(self.labels.classes).tolist()
         self.people, self.sides = self.labels.numbers(), stored_sides(gallery)[self.labels.models]
-        self.models = expert.models[self.labels.models]
+        self.models = indexed.models[self.labels.models]
 
     def _enrolled(self, which: Array) -> Templates:
         return self.method.templates(self.step, self.models[which].read(), self.people[which], self.sides[which])

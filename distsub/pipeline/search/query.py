@@ -10,18 +10,18 @@ import numpy as np
 from distsub.arrays import Array, spans
 from distsub.errors import DistsubError
 from distsub.labels.csv import as_csv
+from distsub.locations import Location
 from distsub.matching import Distances
 from distsub.matching.neighbours import sort_keys, split_keys
 from distsub.matching.rerank import NEIGHBOURS, Graph
-from distsub.pipeline.gallery import Expert, Gallery
+from distsub.pipeline.gallery import Gallery, IndexedMethod
 from distsub.pipeline.indexing.describe import stacked
-from distsub.pipeline.pairs.tiles import tile_side
+from distsub.pipeline.pairs.tiles import tile_size
 from distsub.runtime.cluster import Cluster
 from distsub.settings import Json
-from distsub.store.storage import Location
 
 if TYPE_CHECKING:
-    from distsub.pipeline.search.identify import Register
+    from distsub.pipeline.search.identify import Identifier
 
 #: Features up to this size stay in memory between queries; larger ones are streamed for each call.
 KEPT_BYTES = 2 << 30
@@ -31,16 +31,16 @@ _DISTANCES_AT_ONCE = 1 << 25
 class Searcher:
     """Distances to all models of a gallery under one method."""
 
-    def __init__(self, gallery: Gallery, expert: Expert, keep: bool) -> None:
-        self.gallery, self.expert = gallery, expert
-        self._keeps = keep and len(gallery) * expert.matcher.row_bytes <= KEPT_BYTES
+    def __init__(self, gallery: Gallery, indexed: IndexedMethod, keep: bool) -> None:
+        self.gallery, self.indexed = gallery, indexed
+        self._keeps = keep and len(gallery) * indexed.matcher.row_bytes <= KEPT_BYTES
         self._kept: list[tuple[Array, Distances]] | None = None
         self._graph: Graph | None = None
 
     def _tiles(self) -> Iterator[tuple[Array, Distances]]:
-        models, matcher = self.expert.models, self.expert.matcher
+        models, matcher = self.indexed.models, self.indexed.matcher
         for positions in models.rows.by_segment():
-            for span in spans(len(positions), max(tile_side(matcher), (32 << 20) // matcher.row_bytes)):
+            for span in spans(len(positions), max(tile_size(matcher), (32 << 20) // matcher.row_bytes)):
                 yield positions[span], matcher.against(models[positions[span]].read())
 
     def distances(self, features: Array) -> Array:
@@ -52,11 +52,11 @@ class Searcher:
         return out
 
     def features(self, files: Sequence[Location]) -> Array:
-        self.gallery.check_current(self.expert)
-        return self.expert.projection.projector(stacked([self.gallery.describe(file) for file in files]))
+        self.gallery.check_current(self.indexed)
+        return self.indexed.projection.projector(stacked([self.gallery.describe(file) for file in files]))
 
     def graph(self, cluster: Cluster) -> Graph:
-        self._graph = self._graph or Graph.of(self.gallery.neighbours(self.expert, NEIGHBOURS, cluster))
+        self._graph = self._graph or Graph.of(self.gallery.neighbours(self.indexed, NEIGHBOURS, cluster))
         return self._graph
 
     def rows(self, files: Sequence[Location], ids: Sequence[str]) -> Iterator[tuple[str, int, Array, Array]]:
@@ -69,14 +69,14 @@ class Searcher:
             features = self.features(files[span])
             yield from zip(map(str, files[span]), repeat(-1), features, self.distances(features))
         for span in spans(len(positions), at_once):
-            own, features = positions[span].tolist(), self.expert.models[positions[span]].read()
+            own, features = positions[span].tolist(), self.indexed.models[positions[span]].read()
             yield from zip((self.gallery.ids[at] for at in own), own, features, self.distances(features), strict=True)
 
     @cached_property
-    def register(self) -> "Register":
-        from distsub.pipeline.search.identify import Register
+    def register(self) -> "Identifier":
+        from distsub.pipeline.search.identify import Identifier
 
-        return Register(self.gallery, self.expert)
+        return Identifier(self.gallery, self.indexed)
 
 
 def best(scores: Array, k: int, own: int = -1) -> Array:

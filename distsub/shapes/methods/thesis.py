@@ -7,15 +7,16 @@ import numpy as np
 
 from distsub.arrays import Array, Arrays, spans, unit
 from distsub.geometry.poses import COUNT, MATRICES, Orbits, pose_volume, posed_products
-from distsub.geometry.volumes import side
+from distsub.geometry.volumes import resolution_of
 from distsub.kinds.method import Basis, Projector, Training
 from distsub.matching import Converted, Distances, Matcher
 from distsub.matching.assignment import PoseMatcher
 from distsub.matching.plain import PlainMatcher
 from distsub.settings import between, one_of
 from distsub.shapes.methods.voxels import VoxelMethod
-from distsub.subspaces import Subspace, alignment
+from distsub.subspaces import alignment
 from distsub.subspaces.ica import fit_ica
+from distsub.subspaces.linear import Subspace
 from distsub.subspaces.nmf import fit_nmf
 from distsub.subspaces.pca import fit_pca
 from distsub.subspaces.streams import Stream
@@ -141,7 +142,7 @@ class Direct(VoxelMethod):
         return 0
 
     def fit(self, training: Training) -> Arrays:
-        return {"resolution": np.array([side(training.fields.peek()["occupancy"])])}
+        return {"resolution": np.array([resolution_of(training.fields.peek()["occupancy"])])}
 
     def projector(self, basis: Basis) -> Projector:
         return lambda stored: stored["occupancy"]
@@ -151,5 +152,5 @@ class Direct(VoxelMethod):
         return Converted(self.volumes, _BestPose(plain) if rule == "min" else plain)
 
     def posed(self, features: Array, chosen: Array) -> Array:
-        grids = np.unpackbits(features, axis=1).reshape(-1, *(side(features),) * 3)
+        grids = np.unpackbits(features, axis=1).reshape(-1, *(resolution_of(features),) * 3)
         return np.packbits(_flat(alignment.posed(grids, chosen)), axis=1)

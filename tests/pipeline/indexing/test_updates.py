@@ -228,9 +228,9 @@ def test_a_linked_folder_that_went_away_is_no_removal(repository, store, tmp_pat
 
 
 def test_a_lender_that_has_changed_lends_nothing_more(repository, tmp_path):
-    distsub.index(repository, tmp_path / "lender", methods=["direct"])
-    distsub.index(repository, tmp_path / "index", basis=tmp_path / "lender")
-    distsub.index(repository, tmp_path / "lender", methods=["pca"], settings={"box": 3})
+    distsub.index(repository, tmp_path / "basis_index", methods=["direct"])
+    distsub.index(repository, tmp_path / "index", basis=tmp_path / "basis_index")
+    distsub.index(repository, tmp_path / "basis_index", methods=["pca"], settings={"box": 3})
     assert distsub.index(repository, tmp_path / "index")["fitted"] == []
     with pytest.raises(distsub.DistsubError, match="other settings"):
         distsub.index(repository, tmp_path / "index", methods=["pca"])

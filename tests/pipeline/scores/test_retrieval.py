@@ -78,7 +78,7 @@ def test_an_outside_matrix_scores_and_fuses_like_the_method_that_made_it(index, 
 
 
 def test_stored_features_are_the_projections_of_each_posed_volume(index):
-    stored, basis = distsub.open_index(index), distsub.Index(index).gallery.expert(ICA).projection.basis
+    stored, basis = distsub.open_index(index), distsub.Index(index).gallery.method(ICA).projection.basis
     volume = distance_function(stored["occupancy"][:1].values)[0]
     wanted = (
         np.array([poses.pose_volume(volume, matrix).ravel() for matrix in poses.MATRICES]) @ basis["projection"]

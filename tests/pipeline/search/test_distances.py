@@ -23,8 +23,8 @@ def small_tiles(monkeypatch):
 
 @pytest.fixture(scope="module")
 def whole(index):
-    expert = distsub.Index(index).gallery.expert()
-    return expert.matcher.against(expert.models.read())(expert.models.read())
+    indexed = distsub.Index(index).gallery.method()
+    return indexed.matcher.against(indexed.models.read())(indexed.models.read())
 
 
 def opened(path):
@@ -93,17 +93,17 @@ def test_a_matrix_that_cannot_fit_is_refused_at_the_start(index, tmp_path, monke
 
 def test_a_million_models_are_planned_lazily_and_a_slice_runs(index, monkeypatch):
     monkeypatch.setattr(tiles, "_MOST_ROWS", 1024)
-    expert = distsub.Index(index).gallery.expert()
-    stored = expert.models.rows
-    million = tiles.Operand(
+    indexed = distsub.Index(index).gallery.method()
+    stored = indexed.models.rows
+    million = tiles.ModelSet(
         Rows(stored.storage, stored.segments, np.resize(stored.places, (10**6, 2))), np.arange(10**6)
     )
-    tiling, made, lists = tiles.Tiling(expert.matcher, million), [], Neighbours.empty(10**6, 3)
+    tiling, made, lists = tiles.Tiling(indexed.matcher, million), [], Neighbours.empty(10**6, 3)
     assert len(tiling) == 977 * 978 // 2
     assert [tiling.widened_for(workers).side for workers in (2, 100, 1000)] == [1024, 8192, 8192]
     with distsub.Cluster(workers=2) as cluster:
         work = cluster.map(
-            lambda tile: nearest._tile_lists(expert.matcher, 3, False, None, tile),
+            lambda tile: nearest._tile_lists(indexed.matcher, 3, False, None, tile),
             (made.append(0) or tile for tile in tiling),
             tiling.seconds,
             len(tiling),
