@@ -1,6 +1,6 @@
 """Mesh files as bytes in, triangles out. Readers are handed bytes only, so no file can make them open another."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -25,6 +25,7 @@ READERS = {
     ".drc": "draco",
 }
 
+#: How a failed download starts -> what it is.
 _IMPOSTORS = {
     b"<!doctype html": "a web page",
     b"<html": "a web page",
@@ -38,30 +39,35 @@ def side_files(name: str, data: bytes) -> list[str]:
         return []
     from distsub.formats import gltf
 
-    return gltf.side_files(_contents(name, data)[1])
+    _, data = _unpacked_mesh(name, data)
+    return gltf.side_files(data)
 
 
-def _contents(name: str, data: bytes) -> tuple[str, bytes]:
+def read_geometry(name: str, data: bytes, side_files: Mapping[str, bytes] | None = None) -> "Mesh":
+    """Whatever vertices and faces a file holds; a point cloud has no faces."""
+    extension, data = _unpacked_mesh(name, data)
+    read: Callable[..., Mesh] = import_module(f"{__name__}.{READERS[extension]}").read
+    if side_files:
+        return read(data, side_files)
+    return read(data)
+
+
+def read_mesh(name: str, data: bytes, side_files: Mapping[str, bytes] | None = None) -> "Mesh":
+    """The triangles of a file, with scene transforms and instances applied."""
+    mesh = read_geometry(name, data, side_files)
+    if len(mesh.faces):
+        return mesh
+    if len(mesh.vertices):
+        raise BadFileError("has no faces: only points or lines")
+    raise BadFileError("has no faces")
+
+
+def _unpacked_mesh(name: str, data: bytes) -> tuple[str, bytes]:
     extension, data = unpacked(name, data)
     if extension not in READERS:
         raise BadFileError(f"is not in a supported format ({' '.join(READERS)})")
+    start = data[:200].lstrip().lower()
     for opening, impostor in _IMPOSTORS.items():
-        if data[:200].lstrip().lower().startswith(opening):
+        if start.startswith(opening):
             raise BadFileError(f"is {impostor}, not a mesh")
     return extension, data
-
-
-def read_geometry(name: str, data: bytes, sides: Mapping[str, bytes] | None = None) -> "Mesh":
-    """Whatever vertices and faces a file holds; a point cloud has no faces."""
-    extension, data = _contents(name, data)
-    reader = import_module(f"{__name__}.{READERS[extension]}")
-    mesh: Mesh = reader.read(data, sides) if sides else reader.read(data)
-    return mesh
-
-
-def read_mesh(name: str, data: bytes, sides: Mapping[str, bytes] | None = None) -> "Mesh":
-    """The triangles of a file, with scene transforms and instances applied."""
-    mesh = read_geometry(name, data, sides)
-    if not len(mesh.faces):
-        raise BadFileError("has no faces" + (": only points or lines" if len(mesh.vertices) else ""))
-    return mesh

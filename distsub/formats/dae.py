@@ -7,6 +7,7 @@ import collada
 import numpy as np
 from lxml import etree
 
+from distsub.arrays import Array
 from distsub.errors import BadFileError
 from distsub.formats.polygons import polygon_mesh
 from distsub.formats.scene import Contents, flatten
@@ -20,42 +21,53 @@ _LOOKS = (
 
 
 def _primitive(primitive: Any) -> Mesh:
-    corners = np.empty(0, int) if primitive.vertex_index is None else primitive.vertex_index
-    vertices = np.empty((0, 3)) if primitive.vertex is None else primitive.vertex
+    if primitive.vertex is None or primitive.vertex_index is None:
+        return Mesh.of_points(np.empty((0, 3)))
+    corners = primitive.vertex_index
     if isinstance(primitive, collada.polylist.Polylist):
         if primitive.vcounts.sum() != corners.size:
             raise BadFileError("has a polygon list whose counts do not match its indices")
-        return polygon_mesh(vertices, corners.ravel(), primitive.vcounts)
-    is_surface = isinstance(primitive, collada.triangleset.TriangleSet)
-    return Mesh.checked(vertices, (corners if is_surface else corners[:0]).reshape(-1, 3))
+        return polygon_mesh(primitive.vertex, corners.ravel(), primitive.vcounts)
+    if isinstance(primitive, collada.triangleset.TriangleSet):
+        return Mesh.checked(primitive.vertex, corners.reshape(-1, 3))
+    return Mesh.of_points(primitive.vertex)
 
 
 def _contents(node: Any) -> Contents[Any]:
-    if isinstance(node, collada.geometry.Geometry):
-        return map(_primitive, node.primitives), []
-    if isinstance(node, collada.scene.GeometryNode):
-        return [], [(node.geometry, np.eye(4))]
-    if isinstance(node, collada.scene.ControllerNode):
-        skinned = isinstance(node.controller, collada.controller.Skin)
-        if skinned:
-            return [], [(node.controller.geometry, node.controller.bind_shape_matrix)]
-        return [], [(node.controller.source_geometry, np.eye(4))]
-    children = node.nodes if isinstance(node, collada.scene.Scene) else node.children
-    return [], [(child, getattr(child, "matrix", np.eye(4))) for child in children]
+    match node:
+        case collada.geometry.Geometry():
+            return Contents(meshes=map(_primitive, node.primitives))
+        case collada.scene.GeometryNode():
+            return Contents(children=[(node.geometry, np.eye(4))])
+        case collada.scene.ControllerNode(controller=collada.controller.Skin() as skin):
+            return Contents(children=[(skin.geometry, skin.bind_shape_matrix)])
+        case collada.scene.ControllerNode(controller=morph):
+            return Contents(children=[(morph.source_geometry, np.eye(4))])
+        case collada.scene.Scene():
+            return Contents(children=map(_placed, node.nodes))
+    return Contents(children=map(_placed, node.children))
+
+
+def _placed(node: Any) -> tuple[Any, Array]:
+    return node, getattr(node, "matrix", np.eye(4))
+
+
+def _load(data: bytes) -> Any:
+    root = etree.fromstring(data, etree.XMLParser(resolve_entities=False, huge_tree=True))
+    if root.find(".//{*}ph") is not None:
+        raise BadFileError("has polygons with holes, which are not supported; export it as triangles")
+    etree.strip_elements(root, *(f"{{*}}{tag}" for tag in _LOOKS))
+    return collada.Collada(io.BytesIO(etree.tostring(root)), aux_file_loader=lambda _: None)
 
 
 def read(data: bytes) -> Mesh:
     try:
-        root = etree.fromstring(data, etree.XMLParser(resolve_entities=False, huge_tree=True))
-        if root.find(".//{*}ph") is not None:
-            raise BadFileError("has polygons with holes, which are not supported; export it as triangles")
-        etree.strip_elements(root, *(f"{{*}}{tag}" for tag in _LOOKS))
-        document = collada.Collada(io.BytesIO(etree.tostring(root)), aux_file_loader=lambda _: None)
+        document = _load(data)
     except etree.XMLSyntaxError as error:
         raise BadFileError(f"is cut short or is not XML: {error}") from None
     except (collada.DaeError, ValueError) as error:
         raise BadFileError(f"is damaged COLLADA: {error}") from None
-    scene = document.scene or next(iter(document.scenes), None)
-    if scene is None:
+    if not document.scenes:
         raise BadFileError("has no scene")
+    scene = document.scene or document.scenes[0]
     return flatten(scene, _contents, document.assetInfo.unitmeter or 1.0)

@@ -1,7 +1,5 @@
 """Draco-compressed meshes, alone or inside glTF."""
 
-import numpy as np
-
 from distsub.errors import BadFileError, UnavailableFileError, missing_extra
 from distsub.geometry.mesh import Mesh
 
@@ -15,4 +13,6 @@ def read(data: bytes) -> Mesh:
         decoded = DracoPy.decode(data)
     except (DracoPy.FileTypeException, ValueError) as error:
         raise BadFileError(f"has Draco data that is cut short or damaged: {error}") from None
-    return Mesh.checked(decoded.points, getattr(decoded, "faces", np.empty((0, 3), np.int32)))
+    if isinstance(decoded, DracoPy.DracoMesh):
+        return Mesh.checked(decoded.points, decoded.faces)
+    return Mesh.of_points(decoded.points)

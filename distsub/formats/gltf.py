@@ -1,12 +1,7 @@
 """glTF 2 and GLB: the default scene, at rest."""
 
-import base64
-import json
-import struct
-from collections.abc import Mapping
-from functools import cache
-from typing import Any
-from urllib.parse import unquote
+from collections.abc import Iterable, Mapping
+from functools import partial
 
 import numpy as np
 
@@ -14,147 +9,111 @@ from distsub import limits
 from distsub.arrays import Array, unit
 from distsub.errors import BadFileError
 from distsub.formats import draco
+from distsub.formats.gltf_data import Asset, Json
 from distsub.formats.polygons import fans, strip
 from distsub.formats.scene import Contents, flatten
 from distsub.geometry.mesh import Mesh
 
-Json = dict[str, Any]
-_COMPONENTS = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
-_WIDTHS = {"SCALAR": 1, "VEC3": 3, "VEC4": 4}
+#: "scene", "node" or "mesh", and its number.
+Key = tuple[str, int]
 _TRIANGLES, _STRIP, _FAN = 4, 5, 6
-
-
-def _split(data: bytes) -> tuple[Json, bytes]:
-    """The JSON document, and a GLB's binary chunk."""
-    binary = b""
-    if data.startswith(b"glTF"):
-        version, total, length = struct.unpack("<III", data[4:16].ljust(12, b"\xff"))
-        if len(data) < total:
-            raise BadFileError(f"is cut short: it has {len(data):,} of {total:,} bytes")
-        if version != 2:
-            raise BadFileError(f"is glTF {version}; only version 2 is supported")
-        data, binary = data[20 : 20 + length], data[28 + length : total]
-    try:
-        document = json.loads(data)
-        version = document["asset"]["version"]
-    except (ValueError, KeyError, TypeError) as error:
-        raise BadFileError(f"is cut short or is not glTF: {error}") from None
-    if not str(version).startswith("2"):
-        raise BadFileError(f"is glTF {version}; only version 2 is supported")
-    if any("meshopt" in name for name in document.get("extensionsRequired", [])):
-        raise BadFileError("uses meshopt compression, which is not supported; export it without")
-    return document, binary
+_IDENTITY = {"translation": [0, 0, 0], "rotation": [0, 0, 0, 1], "scale": [1, 1, 1]}
 
 
 def side_files(data: bytes) -> list[str]:
-    uris = [buffer["uri"] for buffer in _split(data)[0].get("buffers", []) if "uri" in buffer]
-    return sorted({unquote(uri) for uri in uris if not uri.startswith("data:")})
+    return Asset(data, {}).side_paths()
 
 
-def _compose(translations: Array, rotations: Array, scales: Array) -> Array:
-    """(copy, 4, 4) from rows of translations, quaternions (x, y, z, w) and scales, which broadcast."""
-    x, y, z, w = unit(rotations.astype(np.float64)).T
-    skew = np.array([[0 * x, -z, y], [z, 0 * x, -x], [-y, x, 0 * x]]).transpose(2, 0, 1)
-    linear = (np.eye(3) + 2 * w[:, None, None] * skew + 2 * skew @ skew) * scales[:, None]
-    matrices = np.tile(np.eye(4), (max(len(linear), len(translations)), 1, 1))
-    matrices[:, :3, :3], matrices[:, :3, 3] = linear, translations
+def read(data: bytes, side_files: Mapping[str, bytes] | None = None) -> Mesh:
+    asset = Asset(data, side_files or {})
+    root = ("scene", asset.document.get("scene", 0))
+    try:
+        return flatten(root, partial(_contents, asset), metres=1.0)
+    except (LookupError, TypeError, ValueError) as error:
+        raise BadFileError(f"is damaged glTF: {error!r}") from None
+
+
+def _contents(asset: Asset, key: Key) -> Contents[Key]:
+    kind, number = key
+    if kind == "mesh":
+        mesh = asset.document["meshes"][number]
+        drawn = [each for each in mesh["primitives"] if "POSITION" in each["attributes"]]
+        return Contents(meshes=[_primitive(asset, each, mesh.get("weights", [])) for each in drawn])
+    if kind == "node":
+        node = asset.document["nodes"][number]
+        children = _placed(asset.document, node.get("children", []))
+        if "mesh" in node:
+            children.insert(0, (("mesh", node["mesh"]), _instances(asset, node)))
+        return Contents(children=children)
+    return Contents(children=_roots(asset.document, number))
+
+
+def _roots(document: Json, scene: int) -> list[tuple[Key, Array]]:
+    """A scene's nodes. A file without scenes shows its nodes that have no parent, or else its meshes."""
+    if document.get("scenes"):
+        return _placed(document, document["scenes"][scene].get("nodes", []))
+    if nodes := document.get("nodes"):
+        children = {child for node in nodes for child in node.get("children", [])}
+        return _placed(document, [number for number in range(len(nodes)) if number not in children])
+    return [(("mesh", number), np.eye(4)) for number in range(len(document.get("meshes", [])))]
+
+
+def _placed(document: Json, nodes: Iterable[int]) -> list[tuple[Key, Array]]:
+    return [(("node", number), _local_transform(document["nodes"][number])) for number in nodes]
+
+
+def _local_transform(node: Json) -> Array:
+    if "matrix" in node:
+        return np.array(node["matrix"], float).reshape(4, 4).T
+    parts = {name: np.array([node.get(name, default)], float) for name, default in _IDENTITY.items()}
+    return _compose(**parts).reshape(4, 4)
+
+
+def _instances(asset: Asset, node: Json) -> Array:
+    """The transforms at which a node draws its mesh."""
+    accessors = node.get("extensions", {}).get("EXT_mesh_gpu_instancing", {}).get("attributes")
+    if not accessors:
+        return np.eye(4)
+    count = max(asset.document["accessors"][number]["count"] for number in accessors.values())
+    limits.check(count, limits.INSTANCES, "instances of one mesh")
+    parts = {name: np.array([default]) for name, default in _IDENTITY.items()}
+    for name in parts:
+        if name.upper() in accessors:
+            parts[name] = asset.accessor(accessors[name.upper()])
+    return _compose(**parts)
+
+
+def _compose(translation: Array, rotation: Array, scale: Array) -> Array:
+    """(instance, 4, 4) from rows of translations, quaternions (x, y, z, w) and scales, which broadcast."""
+    x, y, z, w = unit(rotation.astype(np.float64)).T
+    zero = np.zeros_like(x)
+    skew = np.array([[zero, -z, y], [z, zero, -x], [-y, x, zero]]).transpose(2, 0, 1)
+    turn = np.eye(3) + 2 * w[:, None, None] * skew + 2 * skew @ skew
+    linear = turn * scale[:, None]
+    matrices = np.tile(np.eye(4), (max(len(linear), len(translation)), 1, 1))
+    matrices[:, :3, :3] = linear
+    matrices[:, :3, 3] = translation
     return matrices
 
 
-class _Asset:
-    def __init__(self, data: bytes, sides: Mapping[str, bytes]) -> None:
-        self.document, self.binary = _split(data)
-        self.sides = sides
-        self.buffer = cache(self._buffer)
-
-    def _buffer(self, number: int) -> memoryview:
-        uri = self.document["buffers"][number].get("uri")
-        if uri is None:
-            return memoryview(self.binary)
-        inline = uri.startswith("data:")
-        return memoryview(base64.b64decode(uri.partition(",")[2]) if inline else self.sides[unquote(uri)])
-
-    def view(self, number: int) -> memoryview:
-        view = self.document["bufferViews"][number]
-        data = self.buffer(view["buffer"])[view.get("byteOffset", 0) :][: view["byteLength"]]
-        if len(data) < view["byteLength"]:
-            raise BadFileError(f"is cut short: buffer {view['buffer']} ends before its data does")
-        return data
-
-    def _items(self, where: Json, component: int, count: int, width: int) -> Array:
-        dtype = np.dtype(_COMPONENTS[component])
-        if "bufferView" not in where:
-            return np.zeros((count, width), dtype)
-        stride = self.document["bufferViews"][where["bufferView"]].get("byteStride") or width * dtype.itemsize
-        data = self.view(where["bufferView"])
-        return np.ndarray((count, width), dtype, data, where.get("byteOffset", 0), (stride, dtype.itemsize))
-
-    def accessor(self, number: int) -> Array:
-        accessor = self.document["accessors"][number]
-        limits.check(accessor["count"], limits.VERTICES, "items in one accessor")
-        component, width = accessor["componentType"], _WIDTHS[accessor["type"]]
-        items = self._items(accessor, component, accessor["count"], width)
-        if sparse := accessor.get("sparse"):
-            where = self._items(sparse["indices"], sparse["indices"]["componentType"], sparse["count"], 1)
-            items = items.copy()
-            items[where[:, 0]] = self._items(sparse["values"], component, sparse["count"], width)
-        return np.maximum(items / np.iinfo(items.dtype).max, -1) if accessor.get("normalized") else items
-
-    def primitive(self, primitive: Json, weights: list[float]) -> Mesh:
-        if packed := primitive.get("extensions", {}).get("KHR_draco_mesh_compression"):
-            return draco.read(bytes(self.view(packed["bufferView"])))
-        vertices = self.accessor(primitive["attributes"]["POSITION"])
-        for weight, target in zip(weights, primitive.get("targets", []), strict=False):
-            if weight and "POSITION" in target:
-                vertices = vertices + weight * self.accessor(target["POSITION"])
-        indexed = "indices" in primitive
-        corners = self.accessor(primitive["indices"])[:, 0] if indexed else np.arange(len(vertices))
-        mode = primitive.get("mode", _TRIANGLES)
-        if mode == _FAN:
-            return Mesh.checked(vertices, fans(corners, np.array([0]), np.array([len(corners)])))
-        faces = strip(corners) if mode == _STRIP else corners if mode == _TRIANGLES else corners[:0]
-        return Mesh.checked(vertices, faces.reshape(-1, 3))
-
-    def placement(self, number: int) -> tuple[tuple[str, int], Array]:
-        node = self.document["nodes"][number]
-        if "matrix" in node:
-            return ("node", number), np.array(node["matrix"], float).reshape(4, 4).T
-        parts = {"translation": [0, 0, 0], "rotation": [0, 0, 0, 1], "scale": [1, 1, 1]}
-        return ("node", number), _compose(*(np.array([node.get(*part)], float) for part in parts.items()))
-
-    def copies(self, node: Json) -> Array:
-        given = node.get("extensions", {}).get("EXT_mesh_gpu_instancing", {}).get("attributes")
-        if not given:
-            return np.eye(4)
-        counts = (self.document["accessors"][number]["count"] for number in given.values())
-        limits.check(max(counts), limits.INSTANCES, "instances of one mesh")
-        parts = {"TRANSLATION": [0, 0, 0], "ROTATION": [0, 0, 0, 1], "SCALE": [1, 1, 1]}
-        return _compose(
-            *(self.accessor(given[name]) if name in given else np.array([rest]) for name, rest in parts.items())
-        )
-
-    def contents(self, key: tuple[str, int]) -> Contents[tuple[str, int]]:
-        kind, number = key
-        nodes = self.document.get("nodes", [])
-        if kind == "mesh":
-            mesh = self.document["meshes"][number]
-            drawn = (each for each in mesh["primitives"] if "POSITION" in each["attributes"])
-            return (self.primitive(each, mesh.get("weights", [])) for each in drawn), []
-        if kind == "node":
-            node = nodes[number]
-            own = [(("mesh", node["mesh"]), self.copies(node))] if "mesh" in node else []
-            return [], own + [self.placement(child) for child in node.get("children", [])]
-        if scenes := self.document.get("scenes"):
-            return [], map(self.placement, scenes[number].get("nodes", []))
-        if nodes:
-            children = {child for node in nodes for child in node.get("children", [])}
-            return [], (self.placement(at) for at in range(len(nodes)) if at not in children)
-        return [], ((("mesh", at), np.eye(4)) for at in range(len(self.document.get("meshes", []))))
+def _primitive(asset: Asset, primitive: Json, morph_weights: list[float]) -> Mesh:
+    if compressed := primitive.get("extensions", {}).get("KHR_draco_mesh_compression"):
+        return draco.read(bytes(asset.view(compressed["bufferView"])))
+    vertices = asset.accessor(primitive["attributes"]["POSITION"])
+    for weight, target in zip(morph_weights, primitive.get("targets", []), strict=False):
+        if weight and "POSITION" in target:
+            vertices = vertices + weight * asset.accessor(target["POSITION"])
+    corners = np.arange(len(vertices))
+    if "indices" in primitive:
+        corners = asset.accessor(primitive["indices"])[:, 0]
+    return Mesh.checked(vertices, _triangles(corners, primitive.get("mode", _TRIANGLES)))
 
 
-def read(data: bytes, sides: Mapping[str, bytes] | None = None) -> Mesh:
-    asset = _Asset(data, sides or {})
-    try:
-        return flatten(("scene", asset.document.get("scene", 0)), asset.contents, metres=1.0)
-    except (LookupError, TypeError, ValueError) as error:
-        raise BadFileError(f"is damaged glTF: {error!r}") from None
+def _triangles(corners: Array, mode: int) -> Array:
+    if mode == _TRIANGLES:
+        return corners.reshape(-1, 3)
+    if mode == _STRIP:
+        return strip(corners)
+    if mode == _FAN:
+        return fans(corners, np.array([0]), np.array([len(corners)]))
+    return np.empty((0, 3), np.int32)  # points or lines

@@ -31,16 +31,20 @@ def _folded_fans(vertices: Array, corners: Array, starts: Array, sizes: Array, f
 
 
 def _clip_ears(vertices: Array, ring: Array, normal: Array) -> Array:
-    flat = np.delete(vertices[ring] - vertices[ring[0]], np.abs(normal).argmax(), axis=1)
-    ears = mapbox_earcut.triangulate_float64(np.ascontiguousarray(flat), np.array([len(ring)], np.uint32))
+    """The triangles of one polygon, cut as seen along the axis that it faces most."""
+    offsets = vertices[ring] - vertices[ring[0]]
+    outline = np.delete(offsets, np.abs(normal).argmax(), axis=1)
+    ears = mapbox_earcut.triangulate_float64(np.ascontiguousarray(outline), np.array([len(ring)], np.uint32))
     triangles: Array = ring[ears].reshape(-1, 3)
     return triangles
 
 
 def fans(corners: Array, starts: Array, sizes: Array) -> Array:
+    """The triangles that fan out from the first corner of each polygon."""
     counts = np.maximum(sizes - 2, 0)
-    second = ragged_range(starts + 1, counts)
-    return np.stack([corners[np.repeat(starts, counts)], corners[second], corners[second + 1]], axis=1)
+    hubs = np.repeat(starts, counts)
+    seconds = ragged_range(starts + 1, counts)
+    return np.stack([corners[hubs], corners[seconds], corners[seconds + 1]], axis=1)
 
 
 def strip(corners: Array) -> Array:
@@ -58,11 +62,15 @@ def polygon_mesh(vertices: Array, corners: Array, sizes: Array) -> Mesh:
     limits.check(int(np.maximum(sizes - 2, 0).sum()), limits.FACES, "faces")
     check_indices(corners, len(vertices))
     vertices = for_kernel(vertices, np.float64)
-    corners, sizes = corners.astype(np.int64), sizes.astype(np.int64)
+    return Mesh.checked(vertices, _triangulate(vertices, corners.astype(np.int64), sizes.astype(np.int64)))
+
+
+def _triangulate(vertices: Array, corners: Array, sizes: Array) -> Array:
     starts = np.cumsum(sizes) - sizes
-    folded, normals = np.zeros(len(sizes), bool), np.empty((len(sizes), 3))
+    folded = np.zeros(len(sizes), bool)
+    normals = np.empty((len(sizes), 3))
     _folded_fans(vertices, corners, starts, sizes, folded, normals)
-    clipped = [
-        _clip_ears(vertices, corners[starts[at] : starts[at] + sizes[at]], normals[at]) for at in np.flatnonzero(folded)
-    ]
-    return Mesh.checked(vertices, np.concatenate([fans(corners, starts[~folded], sizes[~folded]), *clipped]))
+    triangles = [fans(corners, starts[~folded], sizes[~folded])]
+    for start, size, normal in zip(starts[folded], sizes[folded], normals[folded], strict=True):
+        triangles.append(_clip_ears(vertices, corners[start : start + size], normal))
+    return np.concatenate(triangles)

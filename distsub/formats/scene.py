@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -12,60 +12,75 @@ from distsub.arrays import Array
 from distsub.errors import BadFileError
 from distsub.geometry.mesh import Mesh
 
+#: Whatever a format names its nodes by.
 Key = TypeVar("Key", bound=Hashable)
 
 
 @dataclass(frozen=True)
+class Contents(Generic[Key]):
+    """What one node of a scene holds."""
+
+    meshes: Iterable[Mesh] = ()
+    children: Iterable[tuple[Key, Array]] = ()  #: each with one or more 4 x 4 transforms
+
+
 class _Node:
-    meshes: list[Mesh]
-    children: list[tuple["_Node", Array]]
-    instances: int
-    faces: int
-    vertices: int
+    """A node that has been read, with the size that it will have once flattened."""
 
-
-Contents = tuple[Iterable[Mesh], Iterable[tuple[Key, Array]]]
+    def __init__(self, meshes: list[Mesh], children: list[tuple["_Node", Array]]) -> None:
+        self.meshes = meshes
+        self.children = children
+        self.instances: int = 1
+        self.faces: int = sum(len(mesh.faces) for mesh in meshes)
+        self.vertices: int = sum(len(mesh.vertices) for mesh in meshes)
+        for child, transforms in children:
+            self.instances += child.instances * len(transforms)
+            self.faces += child.faces * len(transforms)
+            self.vertices += child.vertices * len(transforms)
+        limits.check(self.instances, limits.INSTANCES, "or more instances in its scene")
+        limits.check(self.faces, limits.FACES, "or more faces with its instances")
+        limits.check(self.vertices, limits.VERTICES, "or more vertices with its instances")
 
 
 def flatten(root: Key, contents: Callable[[Key], Contents[Key]], metres: float | None) -> Mesh:
-    """`contents(key)` gives a node's own meshes, and its children, each with one or more 4 x 4 transforms."""
-    path: list[Key] = []
-    order: list[_Node] = []
-
-    @cache
-    def visit(key: Key) -> _Node:
-        if key in path:
-            raise BadFileError("has a scene that contains itself")
-        limits.check(len(path), limits.SCENE_DEPTH, "or more levels in its scene")
-        path.append(key)
-        own, placed = contents(key)
-        meshes = list(own)
-        children = [(visit(child), matrices.reshape(-1, 4, 4)) for child, matrices in placed]
-        path.pop()
-        node = _Node(
-            meshes,
-            children,
-            1 + sum(child.instances * len(copies) for child, copies in children),
-            sum(len(mesh.faces) for mesh in meshes) + sum(c.faces * len(copies) for c, copies in children),
-            sum(len(mesh.vertices) for mesh in meshes) + sum(c.vertices * len(copies) for c, copies in children),
-        )
-        limits.check(node.instances, limits.INSTANCES, "or more instances in its scene")
-        limits.check(node.faces, limits.FACES, "or more faces with its instances")
-        limits.check(node.vertices, limits.VERTICES, "or more vertices with its instances")
-        order.append(node)
-        return node
-
-    placements = {id(visit(root)): [np.eye(4)[None]]}
+    """Every instance of every mesh under the root, in the root's coordinates."""
+    nodes = _parents_first(root, contents)
+    placements = {nodes[0]: [np.eye(4)[None]]}
     parts = []
-    for node in reversed(order):  # parents before their children
-        world = np.concatenate(placements.pop(id(node)))
-        parts += [_instanced(mesh, world) for mesh in node.meshes]
-        for child, copies in node.children:
-            placements.setdefault(id(child), []).append((world[:, None] @ copies).reshape(-1, 4, 4))
+    for node in nodes:
+        to_world = np.concatenate(placements.pop(node))
+        parts += [_instanced(mesh, to_world) for mesh in node.meshes]
+        for child, to_parent in node.children:
+            every_pair = to_world[:, None] @ to_parent
+            placements.setdefault(child, []).append(every_pair.reshape(-1, 4, 4))
     return replace(Mesh.joined(parts), metres=metres)
 
 
-def _instanced(mesh: Mesh, matrices: Array) -> Mesh:
-    vertices = mesh.vertices @ matrices[:, :3, :3].swapaxes(1, 2) + matrices[:, None, :3, 3]
-    starts = np.arange(len(matrices), dtype=np.int32) * len(mesh.vertices)
-    return Mesh(vertices.reshape(-1, 3), (mesh.faces + starts[:, None, None]).reshape(-1, 3))
+def _parents_first(root: Key, contents: Callable[[Key], Contents[Key]]) -> list[_Node]:
+    """Each node under the root once, however many parents it has, and after all of them."""
+    ancestors: list[Key] = []
+    finished: list[_Node] = []
+
+    @cache
+    def visit(key: Key) -> _Node:
+        if key in ancestors:
+            raise BadFileError("has a scene that contains itself")
+        limits.check(len(ancestors), limits.SCENE_DEPTH, "or more levels in its scene")
+        found = contents(key)
+        meshes = list(found.meshes)
+        ancestors.append(key)
+        children = [(visit(child), transforms.reshape(-1, 4, 4)) for child, transforms in found.children]
+        ancestors.pop()
+        node = _Node(meshes, children)
+        finished.append(node)
+        return node
+
+    visit(root)
+    return finished[::-1]
+
+
+def _instanced(mesh: Mesh, transforms: Array) -> Mesh:
+    vertices = mesh.vertices @ transforms[:, :3, :3].swapaxes(1, 2) + transforms[:, None, :3, 3]
+    first_vertices = np.arange(len(transforms), dtype=np.int32) * len(mesh.vertices)
+    faces = mesh.faces + first_vertices[:, None, None]
+    return Mesh(vertices.reshape(-1, 3), faces.reshape(-1, 3))

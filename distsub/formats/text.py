@@ -9,11 +9,14 @@ from distsub.arrays import Array, ragged_range
 from distsub.errors import BadFileError
 from distsub.kernels.jit import inline, kernel
 
-NUMBERS, OTHER = -1, -2
+#: The tags of lines without a keyword: those that start with a number, and those that start with another word.
+NUMBERS = -1
+OTHER = -2
 _SPACE, _CR, _LF, _HASH, _SLASH, _BACKSLASH = b" \r\n#/\\"
 _PLUS, _MINUS, _DOT, _COMMA, _SEMICOLON, _ZERO, _E = b"+-.,;0e"
 _POWERS = 10.0 ** np.arange(309)
 _LOWER_CASE = 0x20
+_MANTISSA_FULL = 10**17  # further digits would overflow, and are below a float64's precision
 _NOT_A_NUMBER = "has a coordinate that is not a number"
 
 
@@ -24,6 +27,7 @@ def _digit(byte: int) -> bool:
 
 @inline
 def _byte(text: Array, at: int) -> int:
+    """A line feed past the end, so that no loop needs a bound. An unsigned index spares the test for negative ones."""
     return text[np.uint64(at)] if at < len(text) else _LF
 
 
@@ -34,7 +38,7 @@ def _number(text: Array, at: int) -> tuple[float, int]:
     at += _byte(text, at) == _MINUS or _byte(text, at) == _PLUS
     mantissa, exponent, first = 0, 0, at
     while _digit(_byte(text, at)):
-        if mantissa < 10**17:
+        if mantissa < _MANTISSA_FULL:
             mantissa = mantissa * 10 + (_byte(text, at) - _ZERO)
         else:
             exponent += 1
@@ -43,7 +47,7 @@ def _number(text: Array, at: int) -> tuple[float, int]:
     if _byte(text, at) == _DOT or (_byte(text, at) == _COMMA and _digit(_byte(text, at + 1))):
         at += 1
         while _digit(_byte(text, at)):
-            if mantissa < 10**17:
+            if mantissa < _MANTISSA_FULL:
                 mantissa, exponent = mantissa * 10 + (_byte(text, at) - _ZERO), exponent - 1
             at, valid = at + 1, True
     if _byte(text, at) > _SPACE:
@@ -90,7 +94,7 @@ def _most_words_and_lines(text: Array) -> tuple[int, int]:
 
 
 @kernel
-def _scan(text: Array, keywords: Array, values: Array, lines: Array) -> tuple[int, int]:
+def _split(text: Array, keywords: Array, values: Array, lines: Array) -> tuple[int, int]:
     """Fill `values`, and `lines` with (tag, first value, first byte) for each line that says something."""
     at = filled = count = 0
     while at < len(text):
@@ -121,26 +125,28 @@ class Lines:
     """The lines of a text that are neither blank nor comments."""
 
     text: bytes
-    values: Array
+    values: Array  #: the numbers of all lines, with NaN for a word that is none
     tags: Array  #: per line: its keyword's position, or NUMBERS, or OTHER
     starts: Array  #: per line: where its numbers start in `values`
-    lengths: Array
-    offsets: Array
+    lengths: Array  #: per line: how many numbers it has
+    offsets: Array  #: per line: where it starts in `text`
 
     def __len__(self) -> int:
         return len(self.tags)
 
     def __getitem__(self, which: Array | slice) -> "Lines":
-        columns = (self.tags, self.starts, self.lengths, self.offsets)
-        return Lines(self.text, self.values, *(column[which] for column in columns))
+        return Lines(
+            self.text, self.values, self.tags[which], self.starts[which], self.lengths[which], self.offsets[which]
+        )
 
     def require(self, good: Array | np.bool, complaint: str) -> None:
         """Refuse the file at the first line that is not good."""
-        if not good.all():
-            offset = int(self.offsets[good.argmin()])
-            number = 1 + max(self.text.count(end, 0, offset) for end in (b"\n", b"\r"))
-            shown = self.text[offset : offset + 60].splitlines()[0].decode(errors="replace")
-            raise BadFileError(f"line {number} {complaint}: {shown!r}")
+        if good.all():
+            return
+        offset = int(self.offsets[good.argmin()])
+        lines_before = max(self.text.count(end, 0, offset) for end in (b"\n", b"\r"))
+        shown = self.text[offset : offset + 60].splitlines()[0].decode(errors="replace")
+        raise BadFileError(f"line {lines_before + 1} {complaint}: {shown!r}")
 
     def points(self) -> Array:
         """(line, 3): the first three numbers of each line."""
@@ -156,7 +162,8 @@ class Lines:
         values = self.values[ragged_range(self.starts + skip, lengths)]
         whole = (values == np.rint(values)) & (np.abs(values) < 2**53)
         if not whole.all():
-            self[np.repeat(np.arange(len(self)), lengths)].require(whole, "has an index that is not a whole number")
+            line_of_value = np.repeat(np.arange(len(self)), lengths)
+            self[line_of_value].require(whole, "has an index that is not a whole number")
         return values.astype(np.int64)
 
 
@@ -167,12 +174,14 @@ def plain_text(data: bytes) -> bytes:
     return data.removeprefix(codecs.BOM_UTF8)
 
 
-def scan(text: bytes, keywords: tuple[str, ...] = (), start: int = 0) -> Lines:
+def split_lines(text: bytes, keywords: tuple[str, ...] = (), start: int = 0) -> Lines:
     """Split text into lines of numbers, each after an optional keyword of at most eight letters."""
     packed = np.array([int.from_bytes(word.encode()) for word in keywords], np.int64)
     buffer = np.frombuffer(text, np.uint8)[start:]
-    words, breaks = _most_words_and_lines(buffer)
-    values, table = np.empty(words), np.empty((breaks + 1, 3), np.int64)
-    filled, count = _scan(buffer, packed, values, table)
-    tags, starts, offsets = table[:count].T
-    return Lines(text, values[:filled], tags, starts, np.diff(table[: count + 1, 1]), offsets + start)
+    most_words, most_lines = _most_words_and_lines(buffer)
+    values = np.empty(most_words)
+    table = np.empty((most_lines + 1, 3), np.int64)
+    value_count, line_count = _split(buffer, packed, values, table)
+    tags, starts, offsets = table[:line_count].T
+    lengths = np.diff(table[: line_count + 1, 1])
+    return Lines(text, values[:value_count], tags, starts, lengths, offsets + start)

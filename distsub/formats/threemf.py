@@ -21,6 +21,7 @@ from distsub.geometry.mesh import Mesh, affine
 _METRES = {"micron": 1e-6, "millimeter": 1e-3, "centimeter": 1e-2, "inch": 0.0254, "foot": 0.3048, "meter": 1.0}
 _PATH = "{http://schemas.microsoft.com/3dmanufacturing/production/2015/06}path"
 _BUILD = ""
+#: An object's part, and its id there.
 Key = tuple[str, str]
 
 
@@ -39,7 +40,8 @@ class _Part:
     """One model part, built from parser events so that no XML tree is ever held."""
 
     def __init__(self, name: str) -> None:
-        self.name, self.unit = name, "millimeter"
+        self.name = name
+        self.unit = "millimeter"
         self.objects: dict[str, _Object] = {}
         self.current = _Object()
 
@@ -77,11 +79,13 @@ def _read_package(package: zipfile.ZipFile) -> Mesh:
 
     def contents(key: Key) -> Contents[Key]:
         found = part(key[0]).objects[key[1]]
-        vertices, faces = np.array(found.coordinates).reshape(-1, 3), np.array(found.corners).reshape(-1, 3)
-        return [Mesh.checked(vertices, faces)], found.children
+        vertices = np.array(found.coordinates).reshape(-1, 3)
+        faces = np.array(found.corners).reshape(-1, 3)
+        return Contents([Mesh.checked(vertices, faces)], found.children)
 
     links = parse("_rels/.rels").getroot()
-    root = _part_name([link.get("Target") for link in links if link.get("Type", "").endswith("/3dmodel")][0])  # noqa: RUF015
+    models = [link.get("Target") for link in links if link.get("Type", "").endswith("/3dmodel")]
+    root = _part_name(models[0])
     return flatten((root, _BUILD), contents, _METRES.get(part(root).unit))
 
 

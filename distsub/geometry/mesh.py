@@ -23,27 +23,40 @@ class Mesh:
         limits.check(len(faces), limits.FACES, "faces")
         limits.check(len(vertices), limits.VERTICES, "vertices")
         check_indices(faces, len(vertices))
-        return cls(for_kernel(vertices, np.float64).reshape(-1, 3), for_kernel(faces, np.int32).reshape(-1, 3))
+        vertices = for_kernel(vertices, np.float64).reshape(-1, 3)
+        faces = for_kernel(faces, np.int32).reshape(-1, 3)
+        return cls(vertices, faces)
+
+    @classmethod
+    def of_points(cls, points: Array) -> "Mesh":
+        """A mesh without faces."""
+        return cls.checked(points, np.empty((0, 3), np.int32))
 
     @classmethod
     def joined(cls, meshes: Iterable["Mesh"]) -> "Mesh":
-        parts = [cls(np.empty((0, 3)), np.empty((0, 3), np.int32)), *meshes]
-        starts = np.cumsum([0] + [len(part.vertices) for part in parts])
-        faces = [part.faces + start for part, start in zip(parts, starts.tolist(), strict=False)]
-        return cls.checked(np.concatenate([part.vertices for part in parts]), np.concatenate(faces))
+        """The meshes as one, each keeping its own vertices."""
+        vertices = [np.empty((0, 3))]
+        faces = [np.empty((0, 3), np.int32)]
+        first_vertex = 0
+        for mesh in meshes:
+            vertices.append(mesh.vertices)
+            faces.append(mesh.faces + first_vertex)
+            first_vertex += len(mesh.vertices)
+        return cls.checked(np.concatenate(vertices), np.concatenate(faces))
 
     def transformed(self, matrix: Array) -> "Mesh":
         """The mesh under a 4 x 4 affine transform."""
         return Mesh(self.vertices @ matrix[:3, :3].T + matrix[:3, 3], self.faces)
 
 
-def check_indices(indices: Array, vertices: int) -> None:
-    if indices.size and not (indices.min() >= 0 and indices.max() < vertices):
-        raise BadFileError(f"a face uses a vertex index out of range (there are {vertices:,} vertices)")
+def check_indices(indices: Array, vertex_count: int) -> None:
+    if indices.size and not (indices.min() >= 0 and indices.max() < vertex_count):
+        raise BadFileError(f"a face uses a vertex index out of range (there are {vertex_count:,} vertices)")
 
 
 def affine(linear: Array, shift: Array | float = 0.0) -> Array:
     """The 4 x 4 matrix of x -> linear @ x + shift."""
     matrix = np.eye(4)
-    matrix[:3, :3], matrix[:3, 3] = linear, shift
+    matrix[:3, :3] = linear
+    matrix[:3, 3] = shift
     return matrix

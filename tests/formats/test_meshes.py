@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from distsub import limits
 from distsub.errors import BadFileError
 from distsub.formats import read_mesh
-from distsub.formats.text import scan
+from distsub.formats.text import split_lines
 from tests.helpers import BRACKET_AREA, BRACKET_POLYGONS, BRACKET_VERTICES, as_trimesh
 
 TRIANGLES = [[0, 1, 5], [1, 4, 5], [1, 3, 4], [1, 2, 3]]
@@ -200,4 +200,4 @@ def test_a_gzip_bomb_is_refused(monkeypatch):
 )
 def test_numbers_are_read_as_python_reads_them(values, style):
     written = [style.format(value) for value in values]
-    np.testing.assert_allclose(scan(words(written).encode()).values, list(map(float, written)), rtol=1e-15)
+    np.testing.assert_allclose(split_lines(words(written).encode()).values, list(map(float, written)), rtol=1e-15)

@@ -102,6 +102,7 @@ ENDSEC;END-ISO-10303-21;
 """
 
 
+@pytest.mark.slow
 def test_step_and_draco_are_read_or_name_their_extra(monkeypatch):
     import DracoPy
 
@@ -129,14 +130,15 @@ UNJUDGED = {"polygonfaces.obj", "wallhole.obj", "MorphPrimitivesTest.gltf", "lib
 REFUSED = {"box_UTF16BE.obj": "UTF-16", "number_formats.obj": "not a number", "MorphStressTest.gltf": "No such file"}
 
 
+@pytest.mark.slow
 def test_real_files_agree_with_trimesh_or_are_refused_truly(data):
     paths = [path for path in (data / "formats").rglob("*") if path.suffix.lower() in READERS]
     assert len(paths) > 170
     for path in paths:
         try:
             content = path.read_bytes()
-            sides = {name: (path.parent / name).read_bytes() for name in side_files(path.name, content)}
-            found = as_trimesh(read_mesh(path.name, content, sides))
+            beside = {name: (path.parent / name).read_bytes() for name in side_files(path.name, content)}
+            found = as_trimesh(read_mesh(path.name, content, beside))
         except (BadFileError, OSError) as error:
             assert REFUSED.get(path.name, "has no faces") in str(error), path
             assert path.name in REFUSED or not len(trimesh.load_mesh(path).faces), path
