@@ -9,24 +9,38 @@ from distsub.shapes.depth import depth_images
 from distsub.shapes.pooling import pooling
 from distsub.shapes.surface import Surface
 
-BOX, PIXELS, CELLS, BINS = 2.25, 64, 6, 16
+#: A view is a depth image, PIXELS square, of the cube that reaches BOX mean radii from the centre.
+BOX = 2.25
+PIXELS = 64
+#: It is summed up by CELLS x CELLS histograms, each of BINS directions.
+CELLS = 6
+BINS = 16
 #: A slope of this much depth a pixel counts half as much as a cliff.
 _HALF_SLOPE = 0.03
+#: What Sobel's filter makes of a slope of one.
+_SOBEL_GAIN = 8
+#: A row of cells is padded to the width of `load8`, so that one instruction adds to all of them.
+_PADDED_CELLS = 8
 
 
-def _view_axes() -> Array:
+def _lines_of_sight() -> Array:
+    """(9, 3, 3): for each line through opposite faces or edges of a cube, the image's two axes and the line."""
     x, y, z = np.eye(3)
-    square = [(x, y, z), (y, z, x), (z, x, y)]
-    diagonal = [(a, (b - s * c) / np.sqrt(2), (s * b + c) / np.sqrt(2)) for a, b, c in square for s in (1, -1)]
-    return np.array(square + diagonal)
+    through_faces = [(x, y, z), (y, z, x), (z, x, y)]
+    through_edges = []
+    for hinge, across, eye in through_faces:
+        for sign in (1, -1):  # 45 degrees either way about the image's first axis
+            through_edges.append((hinge, (across - sign * eye) / np.sqrt(2), (sign * across + eye) / np.sqrt(2)))
+    return np.array(through_faces + through_edges)
 
 
-_AXES = _view_axes()
-_VIEWS = (_AXES[:, None] * np.array([[1, 1, 1], [1, 1, -1]])[:, :, None]).reshape(-1, 3, 3)
-_ANGLES = np.arange(BINS) * 2 * np.pi / BINS
-_DIRECTIONS = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], 1)
+_LINES = _lines_of_sight()
+#: (18, 3, 3): each line from the front and then from the back, with the same image axes.
+_VIEWS = np.stack([_LINES, np.diag([1, 1, -1]) @ _LINES], axis=1).reshape(-1, 3, 3)
+_BIN_ANGLES = np.arange(BINS) * 2 * np.pi / BINS
+_BIN_DIRECTIONS = np.column_stack([np.cos(_BIN_ANGLES), np.sin(_BIN_ANGLES)])
 _POOLING = pooling(PIXELS, CELLS)
-_POOLING_BY_PIXEL = np.ascontiguousarray(np.pad(_POOLING.T, ((0, 0), (0, 8 - CELLS))))
+_POOLING_BY_PIXEL = np.ascontiguousarray(np.pad(_POOLING.T, ((0, 0), (0, _PADDED_CELLS - CELLS))))
 SHAPE = (len(_VIEWS), BINS, CELLS, CELLS)
 
 
@@ -35,7 +49,7 @@ def _turns(x: Number, y: Number) -> Number:
     """The angle of (x, y) in turns, from 0 to 1, to 0.001: atan2 without a call or a branch."""
     one = np.float32(1)
     ratio = min(abs(x), abs(y)) / max(abs(x), abs(y), np.float32(1e-30))
-    angle = ratio * (np.float32(0.125) + np.float32(0.0434) * (one - ratio))
+    angle = ratio * (np.float32(0.125) + np.float32(0.0434) * (one - ratio))  # a parabola through the first octant
     angle = np.float32(0.25) - angle if abs(y) > abs(x) else angle
     angle = np.float32(0.5) - angle if x < 0 else angle
     return one - angle if y < 0 else angle
@@ -43,7 +57,7 @@ def _turns(x: Number, y: Number) -> Number:
 
 @kernel
 def _histograms(images: Array, rows: Array) -> None:
-    """rows (view, pixel row, bin, 8): each row's Sobel slopes, shared between two bins and pooled along it."""
+    """rows (view, pixel row, bin, padded cell): Sobel slopes, shared between two bins and pooled along the row."""
     strengths, positions = np.zeros(PIXELS, np.float32), np.zeros(PIXELS, np.float32)
     for view in range(len(images)):
         for x in range(1, PIXELS - 1):
@@ -53,35 +67,47 @@ def _histograms(images: Array, rows: Array) -> None:
                 down, right = below[y + 1] - above[y + 1], here[y + 2] - here[y]
                 dx, dy = down + down + (slant + counter), right + right + (slant - counter)
                 slope = np.sqrt(dx * dx + dy * dy)
-                strengths[y] = slope / (slope + np.float32(8 * _HALF_SLOPE))
+                strengths[y] = slope / (slope + np.float32(_SOBEL_GAIN * _HALF_SLOPE))
                 positions[y] = _turns(dx, dy) * np.float32(BINS)
             row = (view * PIXELS + x) * BINS
             for y in range(PIXELS - 2):
                 if strengths[y] > 0:
                     lower = int(positions[y])
                     upper_share = strengths[y] * (positions[y] - np.float32(lower))
-                    cells = load8(_POOLING_BY_PIXEL, 8 * (y + 1))
-                    first, second = 8 * (row + lower % BINS), 8 * (row + (lower + 1) % BINS)
+                    cells = load8(_POOLING_BY_PIXEL, _PADDED_CELLS * (y + 1))
+                    first = _PADDED_CELLS * (row + lower % BINS)
+                    second = _PADDED_CELLS * (row + (lower + 1) % BINS)
                     store(rows, first, fma(strengths[y] - upper_share, cells, load8(rows, first)))
                     store(rows, second, fma(upper_share, cells, load8(rows, second)))
 
 
 def contour_field(surface: Surface, frame: Array) -> Array:
-    """SHAPE, from 0 to 1: the square roots of histograms of slope direction."""
-    images = depth_images(surface.vertices, surface.faces, _AXES @ frame.T, PIXELS, BOX)
-    rows = np.zeros((len(_VIEWS), PIXELS, BINS * 8), np.float32)
-    _histograms(images.reshape(len(_VIEWS), PIXELS, -1), rows)
-    cells = (_POOLING @ rows).reshape(len(_VIEWS), CELLS, BINS, 8)[..., :CELLS]
-    return np.sqrt(cells.swapaxes(1, 2))
+    """(view, bin, cell, cell): the square roots of histograms of slope direction."""
+    views = len(_VIEWS)
+    images = depth_images(surface.vertices, surface.faces, _LINES @ frame.T, PIXELS, BOX)
+    rows = np.zeros((views, PIXELS, BINS * _PADDED_CELLS), np.float32)
+    _histograms(images.reshape(views, PIXELS, -1), rows)
+    padded = (_POOLING @ rows).reshape(views, CELLS, BINS, _PADDED_CELLS)
+    histograms = padded[..., :CELLS].swapaxes(1, 2)
+    return np.sqrt(histograms)
+
+
+def _turned_view(histograms: Array, turn: Array) -> Array:
+    """One view's (bin, cell, cell) after a symmetry of the square, given as a 2 x 2 matrix."""
+    source_bins = (_BIN_DIRECTIONS @ turn @ _BIN_DIRECTIONS.T).argmax(1)
+    turned = histograms[source_bins]
+    if turn[0, 0] == 0:
+        turned = turned.swapaxes(1, 2)
+    row_step, column_step = turn.sum(1).astype(int)
+    flipped: Array = turned[:, ::row_step, ::column_step]
+    return flipped
 
 
 def pose_contour(field: Array, matrix: Array) -> Array:
     """A posed shape shows, in each view, a turned or mirrored copy of one of its own views."""
     posed = np.empty_like(field)
     for view, axes in enumerate(_VIEWS @ matrix):
-        source = (_VIEWS[:, 2] @ axes[2]).argmax()
+        source = (_VIEWS[:, 2] @ axes[2]).argmax()  # the view with the same eye
         turn = (axes @ _VIEWS[source].T)[:2, :2].round()
-        image = field[source, (_DIRECTIONS @ turn @ _DIRECTIONS.T).argmax(1)]
-        image = image if turn[0, 0] else image.swapaxes(1, 2)
-        posed[view] = image[:, :: int(turn[0].sum()), :: int(turn[1].sum())]
+        posed[view] = _turned_view(field[source], turn)
     return posed

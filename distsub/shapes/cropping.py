@@ -12,6 +12,10 @@ def cropped_shares(mesh: Mesh, boxes: Array) -> Array:
     """Per box: the share of the area outside it, or NaN if the whole model lies within."""
     surface = normalise(mesh)
     frame = principal_frame(surface)
-    reach = np.abs(surface.points[:, :3] @ frame).max(1)
-    furthest = np.abs(surface.vertices[np.unique(surface.faces)] @ frame).max()
-    return np.where(furthest > boxes, surface.points[:, 3] @ (reach[:, None] > boxes), np.nan)
+    positions = surface.points[:, :3] @ frame
+    shares = surface.points[:, 3]
+    outside = np.abs(positions).max(1)[:, None] > boxes
+    # A corner may stick out of a box though no quadrature point does.
+    corners = surface.vertices[np.unique(surface.faces)] @ frame
+    cropped = np.abs(corners).max() > boxes
+    return np.where(cropped, shares @ outside, np.nan)

@@ -1,4 +1,4 @@
-"""Orthographic depth images of a mesh, from both sides at once."""
+"""Orthographic depth images of a mesh, from the front and the back at once."""
 
 import numpy as np
 
@@ -9,11 +9,17 @@ from distsub.kernels.simd import LANES, fma, greater, if_less, lesser, load, sto
 _LANE_NUMBERS = np.arange(LANES, dtype=np.float32)
 # Pixels on a shared edge belong to both triangles, or rounding would open cracks.
 _EDGE = np.float32(-1e-4)
+#: In square pixels, doubled. A smaller triangle is seen edge-on, and its plane cannot be solved for.
+_LEAST_AREA = 1e-7
 
 
 @kernel
 def _draw(points: Array, faces: Array, images: Array) -> None:
-    """points (vertex, 3) are in pixels, pixels and depth from 0 to 1; images (2, size, size + LANES)."""
+    """Fill the front and back images (2, size, size + LANES), LANES pixels of a row at a time.
+
+    A row of `points` is a pixel row, a pixel column and a nearness from 0 to 1. A pixel's barycentric coordinates
+    u and v say both whether it is in a triangle and how near it is.
+    """
     size, width = images.shape[1:]
     back, last, lanes = size * width, np.float32(size - 1), load(_LANE_NUMBERS, 0)
     zero, one = np.float32(0), np.float32(1)
@@ -23,7 +29,7 @@ def _draw(points: Array, faces: Array, images: Array) -> None:
         top, bottom = np.ceil(max(min(x0, x1, x2), zero)), min(max(x0, x1, x2), last)
         left, right = np.ceil(max(min(y0, y1, y2), zero)), min(max(y0, y1, y2), last)
         area = (x1 - x0) * (y2 - y0) - (x2 - x0) * (y1 - y0)
-        if (top > bottom) | (left > right) | (abs(area) < 1e-7):
+        if (top > bottom) | (left > right) | (abs(area) < _LEAST_AREA):
             continue
         scale, z0 = one / area, points[a, 2]
         rise1, rise2 = points[b, 2] - z0, points[c, 2] - z0
@@ -39,17 +45,25 @@ def _draw(points: Array, faces: Array, images: Array) -> None:
                 store(images, back + at, greater(load(images, back + at), if_less(inside, _EDGE, 0, 1 - z)))
 
 
-def depth_images(vertices: Array, faces: Array, axes: Array, size: int, box: float) -> Array:
-    """(view, side, size, size or more): nearness, from 0 (empty) to 1, in the cube [-box, box]^3.
+def _projections(axes: Array, size: int, box: float) -> Array:
+    """(view, 3, 4): from homogeneous coordinates to pixel row, pixel column and nearness."""
+    middle = (size - 1) / 2
+    scales = np.array([size, size, 1]) / (2 * box)
+    projections = np.empty((len(axes), 3, 4), np.float32)
+    projections[:, :, :3] = axes * scales[:, None]
+    projections[:, :, 3] = middle, middle, 0.5
+    return projections
 
-    `axes` is (view, 3, 3), with rows for the image's two axes and the direction of the first side's eye.
+
+def depth_images(vertices: Array, faces: Array, axes: Array, size: int, box: float) -> Array:
+    """(view, front or back, size, size or more): nearness, from 0 (empty) to 1, in the cube [-box, box]^3.
+
+    `axes` is (view, 3, 3), with rows for the image's two axes and the direction of the eye in front.
     Columns past `size` are padding.
     """
-    images = np.zeros((len(axes), 2, size, size + LANES), np.float32)
-    scales = np.array([[size], [size], [1]]) / (2 * box)
-    shifts = np.broadcast_to([[(size - 1) / 2], [(size - 1) / 2], [0.5]], (len(axes), 3, 1))
     homogeneous = np.ones((len(vertices), 4), np.float32)
     homogeneous[:, :3] = vertices
-    for matrix, pair in zip(np.concatenate([axes * scales, shifts], 2, dtype=np.float32), images, strict=True):
-        _draw(homogeneous @ matrix.T, faces, pair)
+    images = np.zeros((len(axes), 2, size, size + LANES), np.float32)
+    for projection, front_and_back in zip(_projections(axes, size, box), images, strict=True):
+        _draw(homogeneous @ projection.T, faces, front_and_back)
     return images

@@ -1,5 +1,7 @@
 """The orientation field: how much surface lies in each cell and faces each of a cube's 13 axes."""
 
+import itertools
+
 import numpy as np
 
 from distsub.arrays import Array, Number, aligned_zeros, unit
@@ -9,9 +11,15 @@ from distsub.kernels.simd import LANES, fma, load, store
 from distsub.shapes.pooling import pooling
 from distsub.shapes.surface import Surface
 
-BOX, GRID, CELLS = 2.25, 16, 8
-#: Through opposite faces, edges and corners. A file's winding, which is often wrong, does not matter.
-_AXES = unit(np.array(list(np.ndindex(3, 3, 3)))[14:] - 1.0)
+#: Area is gathered on GRID^3 nodes in the cube that reaches BOX mean radii from the centre, and pooled to CELLS^3.
+BOX = 2.25
+GRID = 16
+CELLS = 8
+_NEIGHBOURS = np.array(list(itertools.product((-1.0, 0.0, 1.0), repeat=3)))
+#: Through opposite faces, edges and corners: one of each opposite pair of a voxel's 26 neighbours.
+#: Axes have no sign, so a file's winding, which is often wrong, does not matter.
+_AXES = unit(_NEIGHBOURS[14:])
+#: The axes, padded to whole vectors.
 _CHANNELS = 16
 _POOLING = pooling(GRID, CELLS)
 SHAPE = (len(_AXES), CELLS, CELLS, CELLS)
@@ -47,19 +55,31 @@ def _splat(points: Array, first_points: Array, normals: Array, axes: Array, shar
                     store(grid, node + at, fma(weight, load(shares, at), load(grid, node + at)))
 
 
-def orientation_field(surface: Surface, frame: Array) -> Array:
-    """SHAPE, from 0 to 1: the square roots of shares of the area."""
-    turn, axes = np.eye(4, dtype=np.float32), np.zeros((3, _CHANNELS), np.float32)
-    turn[:3, :3], axes[:, : len(_AXES)] = frame, frame @ _AXES.T
+def _area_by_node(surface: Surface, frame: Array) -> Array:
+    """(x, y, z, channel), flat."""
+    turn = np.eye(4, dtype=np.float32)  # the fourth column of the points is their area
+    turn[:3, :3] = frame
+    # Turning 13 axes back is cheaper than turning every normal.
+    axes = np.zeros((3, _CHANNELS), np.float32)
+    axes[:, : len(_AXES)] = frame @ _AXES.T
+    shares = aligned_zeros((_CHANNELS,))
     grid = aligned_zeros((GRID**3 * _CHANNELS,))
-    _splat(surface.points @ turn, surface.first_points, surface.normals, axes, aligned_zeros((_CHANNELS,)), grid)
-    for done in range(3):
-        grid = _POOLING @ grid.reshape(CELLS**done, GRID, -1)
+    _splat(surface.points @ turn, surface.first_points, surface.normals, axes, shares, grid)
+    return grid
+
+
+def orientation_field(surface: Surface, frame: Array) -> Array:
+    """(axis, x, y, z), from 0 to 1: the square roots of shares of the area."""
+    grid = _area_by_node(surface, frame)
+    for pooled_axes in range(3):
+        grid = _POOLING @ grid.reshape(CELLS**pooled_axes, GRID, -1)
     cells = grid.reshape(CELLS, CELLS, CELLS, _CHANNELS)[..., : len(_AXES)]
-    roots: Array = np.sqrt(np.moveaxis(cells, -1, 0) / cells.sum())
-    return roots
+    shares: Array = np.moveaxis(cells, -1, 0) / cells.sum()
+    return np.sqrt(shares)
 
 
 def pose_orientation(field: Array, matrix: Array) -> Array:
-    posed: Array = pose_volume(field, matrix)[np.abs(_AXES @ matrix @ _AXES.T).argmax(1)]
+    """A pose moves the cells, and takes each of the 13 axes to another."""
+    source_axes = np.abs(_AXES @ matrix @ _AXES.T).argmax(1)
+    posed: Array = pose_volume(field, matrix)[source_axes]
     return posed

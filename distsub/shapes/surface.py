@@ -12,12 +12,19 @@ from distsub.kernels.vectors import corners, cross, dot, minus, plus, times
 
 #: Points spread by area. Every triangle gets at least one, so that no thin part is missed.
 SAMPLES = 8192
-#: And by length, for slivers: so many to a spread, within a budget for the whole mesh.
-_ALONG, _MOST_ALONG = 10, 40_000
+#: Slivers get points by length: so many to the surface's spread, within a budget for the whole mesh.
+_SAMPLES_A_SPREAD = 10
+_MOST_BY_LENGTH = 40_000
+#: Multiples of this, modulo one, cover an interval evenly however many are taken.
 _GOLDEN = (np.sqrt(5) - 1) / 2
-_STRIPS = np.arange(SAMPLES + _MOST_ALONG + 2)
-# Cut a triangle into strips of equal area from its apex: the centroid of each, times sqrt(strips).
+_STRIPS = np.arange(SAMPLES + _MOST_BY_LENGTH + 2)
+#: Cut a triangle into strips of equal area from its apex: the centroid of each, times sqrt(strips).
 _STRIP_CENTRES = 2 / 3 * ((_STRIPS + 1) ** 1.5 - _STRIPS**1.5)
+#: Below this squared sine of an angle, a triangle's corners are in line, up to rounding.
+_IN_LINE = 1e-24
+#: Moments about an origin more than 100 spreads away cancel badly, and are taken again about the centre they gave.
+_FAR_SQUARED = 1e4
+_MOST_PASSES = 3
 
 
 @dataclass(frozen=True)
@@ -34,14 +41,33 @@ class Surface:
     area: float
 
 
-@kernel
-def _measure(vertices: Array, faces: Array, kept: Array, normals: Array, sizes: Array, moments: Array) -> int:
-    """Keep the faces with area, with their areas and lengths as `sizes`.
+@dataclass(frozen=True)
+class _Measured:
+    """The faces that have area, and their moments, in the file's units."""
 
-    `moments` gets the integrals of x x^T (three rows) and of x (one row), about the point in its last row.
+    faces: Array
+    normals: Array
+    areas: Array
+    longest_edges: Array
+    centre: Array
+    covariance: Array
+
+    @property
+    def spread(self) -> float:
+        """The root mean square distance from the centre."""
+        return float(np.sqrt(np.trace(self.covariance)))
+
+
+@kernel
+def _integrate(
+    vertices: Array, faces: Array, about: Array, kept: Array, normals: Array, sizes: Array, moments: Array
+) -> int:
+    """Keep the faces with area, with their areas and longest edges as `sizes`. Returns their count, or -1 on overflow.
+
+    `moments` gets the integrals of x x^T (three rows) and of x (one row), about `about`.
     """
     count = 0
-    origin = (moments[4, 0], moments[4, 1], moments[4, 2])
+    origin = (about[0], about[1], about[2])
     first = x = y = z = (0.0, 0.0, 0.0)
     for face in range(len(faces)):
         a, b, c = corners(vertices, faces, face)
@@ -51,7 +77,7 @@ def _measure(vertices: Array, faces: Array, kept: Array, normals: Array, sizes: 
         squared = dot(normal, normal)
         if not np.isfinite(squared):
             return -1
-        if squared <= 1e-24 * dot(ab, ab) * dot(ac, ac):  # its corners are in line, up to rounding
+        if squared <= _IN_LINE * dot(ab, ab) * dot(ac, ac):
             continue
         area = np.sqrt(squared) / 2
         for axis in range(3):
@@ -61,7 +87,7 @@ def _measure(vertices: Array, faces: Array, kept: Array, normals: Array, sizes: 
         count += 1
         total = plus(plus(a, b), c)
         first = plus(first, times(total, area / 3))
-        for point in (a, b, c, total):
+        for point in (a, b, c, total):  # the exact second moment of a triangle
             scaled = times(point, area / 12)
             x, y, z = (
                 plus(x, times(scaled, point[0])),
@@ -73,13 +99,43 @@ def _measure(vertices: Array, faces: Array, kept: Array, normals: Array, sizes: 
     return count
 
 
+def _measured(mesh: Mesh) -> _Measured:
+    faces = np.empty((len(mesh.faces), 3), np.int32)
+    normals = np.empty((len(mesh.faces), 3), np.float32)
+    sizes = np.empty((2, len(mesh.faces)))
+    moments = np.empty((4, 3))
+    centre = np.zeros(3)  # not a vertex, which might belong to a far sliver
+    for _ in range(_MOST_PASSES):
+        count = _integrate(mesh.vertices, mesh.faces, centre, faces, normals, sizes, moments)
+        if count < 0:
+            raise BadFileError("has a coordinate that is not a number, or is absurdly large")
+        if count == 0:
+            raise BadFileError("has no surface: all its faces have zero area")
+        areas, longest_edges = sizes[:, :count]
+        area = areas.sum()
+        offset = moments[3] / area
+        covariance = moments[:3] / area - np.outer(offset, offset)
+        centre += offset
+        if offset @ offset < _FAR_SQUARED * np.trace(covariance):
+            break
+    return _Measured(faces[:count], normals[:count], areas, longest_edges, centre, covariance)
+
+
+def _first_points(measured: _Measured, weights: Array) -> Array:
+    """Where each face's points start, when it gets as many as its area or its length asks for."""
+    lengths = measured.longest_edges
+    density = min(_SAMPLES_A_SPREAD / measured.spread, _MOST_BY_LENGTH / lengths.sum())
+    counts = np.maximum(weights * SAMPLES, lengths * density).astype(np.int64) + 1
+    return np.append(0, np.cumsum(counts))
+
+
 @kernel
-def _spread(vertices: Array, faces: Array, weights: Array, first_points: Array, points: Array) -> float:
+def _lay_points(vertices: Array, faces: Array, weights: Array, first_points: Array, points: Array) -> float:
     """Lay out each face's points, and return their mean distance from the origin."""
     radius = 0.0
     for face in range(len(faces)):
         a, b, c = corners(vertices, faces, face)
-        # Strips run from the corner opposite the shortest side, so that they follow a sliver's length.
+        # Strips run from the corner opposite the shortest edge, so that they follow a sliver's length.
         bc, ca, ab = minus(b, c), minus(c, a), minus(a, b)
         if dot(ca, ca) < min(dot(bc, bc), dot(ab, ab)):
             a, b, c = b, c, a
@@ -104,32 +160,30 @@ def _spread(vertices: Array, faces: Array, weights: Array, first_points: Array, 
 
 
 def normalise(mesh: Mesh) -> Surface:
-    count = len(mesh.faces)
-    faces, normals, sizes = np.empty((count, 3), np.int32), np.empty((count, 3), np.float32), np.empty((2, count))
-    moments = np.zeros((5, 3))
-    # Moments about a far origin cancel badly, and the first face may be a far sliver: move there and look again.
-    for _ in range(3):
-        count = _measure(mesh.vertices, mesh.faces, faces, normals, sizes, moments)
-        if count < 0:
-            raise BadFileError("has a coordinate that is not a number, or is absurdly large")
-        if count == 0:
-            raise BadFileError("has no surface: all its faces have zero area")
-        area = float(sizes[0, :count].sum())
-        offset = moments[3] / area
-        covariance = moments[:3] / area - np.outer(offset, offset)
-        moments[4] += offset
-        if offset @ offset < 1e4 * np.trace(covariance):
-            break
-    faces, weights, centre = faces[:count], sizes[0, :count] / area, moments[4]
-    spread, lengths = float(np.sqrt(np.trace(covariance))), sizes[1, :count]
-    by_length = lengths * min(_ALONG / spread, _MOST_ALONG / lengths.sum())
-    first_points = np.append(0, np.cumsum(np.maximum(weights * SAMPLES, by_length).astype(np.int64) + 1))
+    measured = _measured(mesh)
+    area = float(measured.areas.sum())
+    weights = measured.areas / area
+    first_points = _first_points(measured, weights)
+
+    # The mean radius comes from the points. Scale by the spread first, so that float32 holds them at any size.
+    spread = measured.spread
+    vertices = (mesh.vertices - measured.centre) / spread
     points = np.empty((first_points[-1], 4), np.float32)
-    vertices = (mesh.vertices - centre) / spread  # near unit size, so that float32 points hold any scale
-    relative = _spread(vertices, faces, weights, first_points, points)
-    vertices /= relative
-    points *= np.array([1 / relative] * 3 + [1], np.float32)
-    radius = spread * relative
+    radius_in_spreads = _lay_points(vertices, measured.faces, weights, first_points, points)
+    vertices /= radius_in_spreads
+    shrink = 1 / radius_in_spreads
+    points *= np.array([shrink, shrink, shrink, 1], np.float32)
+    radius = spread * radius_in_spreads
+
     return Surface(
-        vertices, faces, normals[:count], weights, points, first_points, covariance / radius**2, centre, radius, area
+        vertices=vertices,
+        faces=measured.faces,
+        normals=measured.normals,
+        weights=weights,
+        points=points,
+        first_points=first_points,
+        covariance=measured.covariance / radius**2,
+        centre=measured.centre,
+        radius=radius,
+        area=area,
     )

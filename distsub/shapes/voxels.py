@@ -6,8 +6,8 @@ from distsub.arrays import Array
 from distsub.kernels.jit import inline, kernel
 from distsub.kernels.vectors import Point, corners, cross, dot, minus
 
-#: A voxel reaches this far (in voxels) past its walls, so that rounding cannot decide on which side of a
-#: wall a flat part lies.
+#: A voxel reaches this far (in voxels) past its walls, so that a flat part that lies in a wall fills
+#: both layers, whichever way it was rounded.
 MARGIN = 1e-4
 
 
@@ -37,6 +37,13 @@ def _narrow(shadow: tuple[Point, float, float], x: int, y: int, low: float, high
     return max(low, min(first, second)), min(high, max(first, second))
 
 
+@inline
+def _within_grid(a: Point, b: Point, c: Point, size: int) -> bool:
+    least = min(a[0], a[1], a[2], b[0], b[1], b[2], c[0], c[1], c[2])
+    most = max(a[0], a[1], a[2], b[0], b[1], b[2], c[0], c[1], c[2])
+    return least >= -0.5 and most <= size - 0.5
+
+
 @kernel
 def _mark(vertices: Array, faces: Array, half: float, grid: Array) -> None:
     """The separating-axis test, solved for a whole column of voxels at once."""
@@ -46,13 +53,15 @@ def _mark(vertices: Array, faces: Array, half: float, grid: Array) -> None:
         x0, x1 = _span(a[0], b[0], c[0], half, size)
         y0, y1 = _span(a[1], b[1], c[1], half, size)
         z0, z1 = _span(a[2], b[2], c[2], half, size)
-        if (x0 == x1) + (y0 == y1) + (z0 == z1) >= 2 and _inside(a, b, c, size):
+        if (x0 == x1) + (y0 == y1) + (z0 == z1) >= 2 and _within_grid(a, b, c, size):
             for x in range(x0, x1 + 1):  # a triangle within one row of voxels touches all that it spans
                 for y in range(y0, y1 + 1):
                     for z in range(z0, z1 + 1):
                         grid[x, y, z] = True
             continue
         e, f, g = minus(b, a), minus(c, b), minus(a, c)
+        # The spans have tested the grid's axes. Left are the normal, and each edge crossed with each of those axes.
+        # The three without z come first, since they can rule out a whole column.
         shadows = (
             _shadow(a, b, c, (-e[1], e[0], 0.0), half),
             _shadow(a, b, c, (-f[1], f[0], 0.0), half),
@@ -77,15 +86,9 @@ def _mark(vertices: Array, faces: Array, half: float, grid: Array) -> None:
                         grid[x, y, z] = True
 
 
-@inline
-def _inside(a: Point, b: Point, c: Point, size: int) -> bool:
-    least = min(a[0], a[1], a[2], b[0], b[1], b[2], c[0], c[1], c[2])
-    most = max(a[0], a[1], a[2], b[0], b[1], b[2], c[0], c[1], c[2])
-    return least >= -0.5 and most <= size - 0.5
-
-
 def voxelise(vertices: Array, faces: Array, resolution: int, box: float, margin: float = MARGIN) -> Array:
     """(R, R, R) booleans: the voxels of the cube [-box, box]^3 that the triangles pass through."""
     grid = np.zeros((resolution,) * 3, bool)
-    _mark(vertices * (resolution / (2 * box)) + (resolution - 1) / 2, faces, 0.5 + margin, grid)
+    in_voxels = vertices * (resolution / (2 * box)) + (resolution - 1) / 2  # centres are at whole numbers
+    _mark(in_voxels, faces, 0.5 + margin, grid)
     return grid
