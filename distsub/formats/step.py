@@ -8,6 +8,13 @@ from distsub.geometry.mesh import Mesh
 
 # Open CASCADE follows these records to other files.
 _EXTERNAL = re.compile(rb"\b(DOCUMENT_FILE|PRODUCT_DEFINITION_WITH_ASSOCIATED_DOCUMENTS)\s*(\(|/\*)", re.I)
+_UNITS = {
+    rb"CONVERSION_BASED_UNIT\s*\(\s*'INCH": 0.0254,
+    rb"CONVERSION_BASED_UNIT\s*\(\s*'FOOT": 0.3048,
+    rb"\.MILLI\.\s*,\s*\.METRE\.": 1e-3,
+    rb"\.CENTI\.\s*,\s*\.METRE\.": 1e-2,
+    rb"\.MICRO\.\s*,\s*\.METRE\.": 1e-6,
+}
 
 
 def read(data: bytes) -> Mesh:
@@ -24,4 +31,14 @@ def read(data: bytes) -> Mesh:
     tessellated = cascadio.load(data, tol_linear=0.01, tol_angular=0.2, tol_relative=True, use_parallel=False)
     if not tessellated:
         raise BadFileError("has no solid or surface that Open CASCADE can tessellate")
-    return gltf.read(tessellated)
+    in_metres = gltf.read(tessellated)
+    metres = _length_unit(data)
+    return Mesh(in_metres.vertices / metres, in_metres.faces, metres)
+
+
+def _length_unit(data: bytes) -> float:
+    """In metres. A file in inches also has the metric unit that defines them, so inches are looked for first."""
+    for pattern, metres in _UNITS.items():
+        if re.search(pattern, data, re.IGNORECASE):
+            return metres
+    return 1.0

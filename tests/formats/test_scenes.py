@@ -110,7 +110,8 @@ def test_step_and_draco_are_read_or_name_their_extra(monkeypatch):
     packed = DracoPy.encode(box.vertices, box.faces)
     assert as_trimesh(read_mesh("a.drc", packed)).area == pytest.approx(22, rel=1e-3)
     disc = read_mesh("a.STEP", STEP)
-    assert as_trimesh(disc).area * disc.metres**2 == pytest.approx(np.pi * 0.01**2, rel=0.01)
+    assert as_trimesh(disc).area == pytest.approx(np.pi * 10**2, rel=0.01)
+    assert disc.metres == 0.001
     with pytest.raises(BadFileError, match="other files"):
         read_mesh("a.stp", STEP.replace(b"#1=", b"#99=DOCUMENT_FILE('../b.stp','',$,#1,'',$);#1="))
     for module, name, data, extra in (("DracoPy", "a.drc", packed, "draco"), ("cascadio", "a.stp", STEP, "step")):
