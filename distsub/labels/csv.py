@@ -5,13 +5,26 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from distsub.errors import DistsubError
 
 MOST_BYTES = 1 << 30
-Row = tuple[int, list[str]]
+#: How many lines are sampled to choose the separator.
+_SAMPLE_LINES = 200
+#: The start of what a spreadsheet would run as a formula, perhaps already marked as text.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+    def cell(self, column: int) -> str:
+        """Empty where the row stops short."""
+        return self.cells[column] if column < len(self.cells) else ""
 
 
 def read_text(path: Path) -> str:
@@ -28,35 +41,53 @@ def read_text(path: Path) -> str:
     return text
 
 
-def _cell(text: str) -> str:
-    text = text.strip()
-    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
+def read_rows(path: Path, text: str) -> list[Row]:
+    """The rows that are not blank, with their line numbers."""
+    try:
+        return _split(text, _separator(text))
+    except csv.Error as error:
+        raise DistsubError(f"{path}: is not CSV: {error}") from None
+
+
+def _separator(text: str) -> str:
+    """The one that splits most rows alike. Names often hold spaces, so a space must do twice as well."""
+    sample = "\n".join(text.split("\n", _SAMPLE_LINES)[:_SAMPLE_LINES])
+    regularity = partial(_rows_split_alike, sample)
+    best = max("\t;,|", key=regularity)
+    return best if 2 * regularity(best) > regularity(" ") else " "
+
+
+def _rows_split_alike(text: str, separator: str) -> int:
+    widths = Counter(len(row.cells) for row in _split(text, separator) if len(row.cells) > 1)
+    return max(widths.values(), default=0)
 
 
 def _split(text: str, separator: str) -> list[Row]:
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-    rows = ((reader.line_num, [_cell(cell) for cell in cells]) for cells in reader)
-    return [(line, cells) for line, cells in rows if any(cells)]
+    rows = []
+    for written in reader:
+        cells = [_unmarked(cell) for cell in written]
+        if any(cells):
+            rows.append(Row(reader.line_num, cells))
+    return rows
 
 
-def read_rows(path: Path, text: str) -> list[Row]:
-    """The rows that are not blank, with their line numbers. The separator is the one that splits most rows alike."""
+def _unmarked(cell: str) -> str:
+    """Without the space around it, and without the quote that `as_csv` puts before a formula."""
+    text = cell.strip()
+    if text.startswith("'") and _FORMULA.match(text):
+        return text[1:]
+    return text
 
-    def regularity(separator: str) -> int:
-        widths = Counter(len(cells) for _, cells in _split(sample, separator) if len(cells) > 1)
-        return max(widths.values(), default=0)
 
-    sample = "\n".join(text.split("\n", 200)[:200])
-    try:
-        best = max("\t;,|", key=regularity)
-        return _split(text, best if 2 * regularity(best) > regularity(" ") else " ")
-    except csv.Error as error:
-        raise DistsubError(f"{path}: is not CSV: {error}") from None
+def _marked(cell: object) -> object:
+    if isinstance(cell, str) and _FORMULA.match(cell):
+        return f"'{cell}"
+    return cell
 
 
 def as_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     """CSV in which text that a spreadsheet would run as a formula is marked, with a quote, as text."""
     out = io.StringIO()
-    for row in (header, *rows):
-        csv.writer(out).writerow(f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in row)
+    csv.writer(out).writerows(map(_marked, row) for row in (header, *rows))
     return out.getvalue()

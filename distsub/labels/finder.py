@@ -5,17 +5,27 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cache
+from typing import NamedTuple
 
 from distsub.errors import DistsubError
 from distsub.formats.names import format_of, stem_of
 
 
+def _as_path(name: str) -> str:
+    return name.replace("\\", "/").removeprefix("./")
+
+
 def _folded(name: str) -> str:
-    return unicodedata.normalize("NFC", name.replace("\\", "/")).casefold().removeprefix("./")
+    return unicodedata.normalize("NFC", _as_path(name)).casefold()
 
 
-def _bare(name: str) -> str:
-    return name[: len(name) - len(format_of(name))]
+def _without_extension(path: str) -> str:
+    folded = _folded(path)
+    return folded.removesuffix(format_of(folded))
+
+
+def _file_name(path: str) -> str:
+    return _folded(path).rpartition("/")[2]
 
 
 def _numbered(stem: str) -> str:
@@ -24,44 +34,57 @@ def _numbered(stem: str) -> str:
     return str(int(digits)) if digits.isdecimal() else stem
 
 
-#: From strict to loose: the key of an id, and the key of a name that is looked up.
-_SPELLINGS: list[tuple[Callable[[str], str], Callable[[str], str]]] = [
-    (str, lambda name: name.replace("\\", "/").removeprefix("./")),
-    (_folded, _folded),
-    (lambda each: _bare(_folded(each)), _folded),
-    (lambda each: _folded(each).rpartition("/")[2], _folded),
-    (lambda each: _numbered(stem_of(_folded(each))), lambda name: _numbered(_folded(name))),
-]
+class _Spelling(NamedTuple):
+    """A way to name a model. A name means an id if their keys are equal."""
+
+    key_of_id: Callable[[str], str]
+    key_of_name: Callable[[str], str]
+
+
+_BY_STEM = _Spelling(lambda path: _numbered(stem_of(_folded(path))), lambda name: _numbered(_folded(name)))
+#: From strict to loose.
+_SPELLINGS = (
+    _Spelling(str, _as_path),
+    _Spelling(_folded, _folded),
+    _Spelling(_without_extension, _folded),
+    _Spelling(_file_name, _folded),
+    _BY_STEM,
+)
 
 
 class Finder:
     """Finds a model by its id or, failing that, in any case, without its extension, or by its file name alone."""
 
     def __init__(self, ids: Sequence[str], source: str = "") -> None:
-        self.ids, self.source = ids, source
-        self._table = cache(self._build)
+        self.ids = ids
+        self.source = source
+        self._positions = cache(self._positions_by_key)
 
-    def _build(self, spelling: int) -> dict[str, list[int]]:
-        table = defaultdict(list)
+    def _positions_by_key(self, spelling: _Spelling) -> dict[str, list[int]]:
+        positions = defaultdict(list)
         for position, each in enumerate(self.ids):
-            table[_SPELLINGS[spelling][0](each)].append(position)
-        return table
-
-    def evidence(self, names: Iterable[str]) -> float:
-        """How much a column of these names looks like ids: by the distinct models found, a bare number for half."""
-        found = {}
-        for name in names:
-            with suppress(DistsubError):
-                found[self.find(name, "")] = 0.5 if name.isdecimal() else 1.0
-        return sum(weight for position, weight in found.items() if position is not None)
+            positions[spelling.key_of_id(each)].append(position)
+        return positions
 
     def find(self, name: str, where: str, by_stem: bool = False) -> int | None:
-        name = name.removeprefix(f"{self.source}/") if self.source else name
-        for spelling in range(len(_SPELLINGS))[-1 if by_stem else 0 :]:
-            found = self._table(spelling).get(_SPELLINGS[spelling][1](name), [])
+        """The model's position. An ambiguous name is an error, which starts with `where`."""
+        if self.source:
+            name = name.removeprefix(f"{self.source}/")
+        spellings = (_BY_STEM,) if by_stem else _SPELLINGS
+        for spelling in spellings:
+            found = self._positions(spelling).get(spelling.key_of_name(name), [])
             if len(found) > 1:
                 first, second = (self.ids[position] for position in found[:2])
                 raise DistsubError(f"{where}: {name!r} is ambiguous: it may mean {first} or {second}")
             if found:
                 return found[0]
         return None
+
+    def evidence(self, names: Iterable[str]) -> float:
+        """How much a column of these names looks like ids: by the distinct models found, a bare number for half."""
+        weights = {}
+        for name in names:
+            with suppress(DistsubError):
+                weights[self.find(name, "")] = 0.5 if name.isdecimal() else 1.0
+        weights.pop(None, None)
+        return sum(weights.values())

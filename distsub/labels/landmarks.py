@@ -13,19 +13,28 @@ def read_landmarks(path: Path, ids: Sequence[str], count: int) -> dict[str, tupl
     """Rows that name no sample, such as a title or a header, are passed over."""
     if not count:
         raise DistsubError(f"{path}: this kind of gallery takes no landmarks")
-    finder, landmarks = Finder(ids), dict[str, tuple[float, ...]]()
-    for line, cells in read_rows(path, read_text(path)):
-        name, *numbers = filter(None, cells)
-        if (position := finder.find(name, f"{path}: line {line}")) is None:
+    finder = Finder(ids)
+    landmarks: dict[str, tuple[float, ...]] = {}
+    for row in read_rows(path, read_text(path)):
+        where = f"{path}: line {row.line}"
+        name, *cells = filter(None, row.cells)
+        position = finder.find(name, where)
+        if position is None:
             continue
-        try:
-            values = tuple(float(number.replace(",", ".").replace("\N{MINUS SIGN}", "-")) for number in numbers)
-        except ValueError:
-            values = ()
-        if len(values) != count or not all(map(math.isfinite, values)):
-            raise DistsubError(f"{path}: line {line} should give {count} numbers after the id")
-        if landmarks.setdefault(ids[position], values) != values:
-            raise DistsubError(f"{path}: line {line} gives {name!r} other landmarks than an earlier line does")
+        coordinates = tuple(map(_number, cells))
+        if len(coordinates) != count or not all(map(math.isfinite, coordinates)):
+            raise DistsubError(f"{where} should give {count} numbers after the id")
+        earlier = landmarks.setdefault(ids[position], coordinates)
+        if earlier != coordinates:
+            raise DistsubError(f"{where} gives {name!r} other landmarks than an earlier line does")
     if not landmarks:
         raise DistsubError(f"{path}: names none of the source's files in its first column")
     return landmarks
+
+
+def _number(cell: str) -> float:
+    """With a decimal comma or a typeset minus too. NaN if it is no number."""
+    try:
+        return float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
+    except ValueError:
+        return math.nan

@@ -1,0 +1,19 @@
+"""What a label file says about one model, whatever the file's format."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+
+class Label(NamedTuple):
+    line: int
+    model: str  #: as the file names it
+    class_name: str
+    view: int | None = None
+
+
+class ViewColumn(NamedTuple):
+    """An optional column that tells unlike views of one subject apart, such as a person's two hands."""
+
+    heading: str
+    numbers: Mapping[str, int]  #: what a cell may hold, in lower case -> the view's number
+    expected: str  #: the same in words, for an error
