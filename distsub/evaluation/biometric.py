@@ -4,14 +4,21 @@ import math
 from dataclasses import dataclass
 from itertools import combinations
 from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
 
 from distsub.arrays import Array, groups
 
+#: The length of the cumulative match curve.
 RANKS = 20
 #: The false acceptance rates at which the ROC is given.
 ROC_RATES = np.logspace(-4, 0, 17)
+#: The most genuine and impostor distances that are kept for histograms.
+_GENUINE_KEPT = 2000
+_IMPOSTORS_KEPT = 5000
+#: A quantile is read off the sample only if this many distances lie below it.
+_LEAST_IN_TAIL = 5
 
 
 def enrolments(people: Array, enrolled: int, most_folds: int) -> list[Array]:
@@ -19,39 +26,65 @@ def enrolments(people: Array, enrolled: int, most_folds: int) -> list[Array]:
 
     A person with no sample to spare is enrolled whole, as a distractor.
     """
-    members, rng = groups(people), np.random.default_rng(0)
-    choices = {}
-    for count in sorted({len(rows) for rows in members}):
-        size = min(enrolled, count)
-        if math.comb(count, size) <= most_folds:
-            choices[count] = list(combinations(range(count), size))
-            continue
-        drawn = {tuple(range(size)): None}
-        while len(drawn) < most_folds:
-            drawn[tuple(sorted(rng.choice(count, size, replace=False).tolist()))] = None
-        choices[count] = list(drawn)
-    folds = np.zeros((max(map(len, choices.values())), len(people)), bool)
-    for number, fold in enumerate(folds):
-        for rows in members:
-            fold[rows[list(choices[len(rows)][number % len(choices[len(rows)])])]] = True
+    members = groups(people)
+    rng = np.random.default_rng(0)
+    sample_counts = sorted({len(samples) for samples in members})
+    choices = {count: _subsets(count, min(enrolled, count), most_folds, rng) for count in sample_counts}
+
+    fold_count = max(map(len, choices.values()))
+    folds = np.zeros((fold_count, len(people)), bool)
+    for samples in members:
+        subsets = choices[len(samples)]
+        for number, fold in enumerate(folds):
+            subset = subsets[number % len(subsets)]
+            fold[samples[list(subset)]] = True
     return list(folds)
 
 
-def equal_error(genuine: Array, impostor: Array) -> tuple[float, float]:
+def _subsets(count: int, size: int, most: int, rng: np.random.Generator) -> list[tuple[int, ...]]:
+    """All ways to choose `size` of `count` or, if there are over `most`, the first way and random others."""
+    if math.comb(count, size) <= most:
+        return list(combinations(range(count), size))
+    drawn = {tuple(range(size)): None}  # a set that keeps its order
+    while len(drawn) < most:
+        subset = sorted(rng.choice(count, size, replace=False).tolist())
+        drawn[tuple(subset)] = None
+    return list(drawn)
+
+
+class EqualError(NamedTuple):
+    rate: float
+    threshold: float
+
+
+def equal_error(genuine: Array, impostor: Array) -> EqualError:
     """The rate at which false rejections and acceptances meet, and the distance there. Both inputs are sorted."""
     finite = genuine[np.isfinite(genuine)]
     if not len(finite) or not len(impostor):
-        return 0.5, -np.inf
+        return EqualError(0.5, -np.inf)
     thresholds = np.unique(np.concatenate([finite, impostor]))
     rejected = 1 - np.searchsorted(genuine, thresholds, "right") / len(genuine)
     accepted = np.searchsorted(impostor, thresholds, "right") / len(impostor)
-    at = int(np.argmax(accepted >= rejected))
-    before = (rejected[at - 1], accepted[at - 1]) if at else (1.0, 0.0)
-    gap, overshoot = before[0] - before[1], accepted[at] - rejected[at]
-    rate = before[1] + (accepted[at] - before[1]) * gap / (gap + overshoot)
-    return float(rate), float(
-        thresholds[at : at + 2].mean() if overshoot == 0 else thresholds[max(at - 1, 0) : at + 1].mean()
-    )
+
+    # The two curves cross between this threshold and the one before. Below the first, everyone is rejected.
+    crossing = int(np.argmax(accepted >= rejected))
+    rejected_before = rejected[crossing - 1] if crossing else 1.0
+    accepted_before = accepted[crossing - 1] if crossing else 0.0
+    gap = rejected_before - accepted_before
+    overshoot = accepted[crossing] - rejected[crossing]
+    rate = accepted_before + (accepted[crossing] - accepted_before) * gap / (gap + overshoot)
+
+    # Equal rates stay equal up to the next threshold, so the middle of that interval is taken instead.
+    upper = crossing + 1 if overshoot == 0 else crossing
+    interval = thresholds[max(upper - 1, 0) : upper + 1]
+    return EqualError(float(rate), float(interval.mean()))
+
+
+class Claims(NamedTuple):
+    """The sorted distances of probes to their own person, and to all others."""
+
+    genuine: Array
+    impostor: Array
 
 
 @dataclass(frozen=True)
@@ -67,16 +100,21 @@ class Trial:
         rows = self.truth % 2 == which
         return Trial(self.distances[rows], self.truth[rows], (self.misses + which) // 2)
 
-    def scores(self) -> tuple[Array, Array]:
-        """Sorted genuine and impostor distances. A miss is a genuine claim at infinite distance."""
+    def scores(self) -> Claims:
+        """A miss is a genuine claim at infinite distance."""
         own = self.truth[:, None] == np.arange(self.distances.shape[1])
-        return np.append(np.sort(self.distances[own]), [np.inf] * self.misses), np.sort(self.distances[~own])
+        genuine = self._with_misses(np.sort(self.distances[own]))
+        return Claims(genuine, np.sort(self.distances[~own]))
 
     def ranks(self) -> Array:
-        """From zero. A tie goes against the probe."""
+        """The rank of each probe's own person, from zero. A tie goes against the probe."""
         known = self.truth >= 0
         own = self.distances[known, self.truth[known]]
-        return np.append((self.distances[known] <= own[:, None]).sum(1) - 1, [np.inf] * self.misses)
+        at_least_as_near = (self.distances[known] <= own[:, None]).sum(1)
+        return self._with_misses(at_least_as_near - 1)
+
+    def _with_misses(self, values: Array) -> Array:
+        return np.append(values, np.full(self.misses, np.inf))
 
 
 @dataclass(frozen=True)
@@ -84,32 +122,53 @@ class Rates:
     """As shares of one."""
 
     probes: int
-    cmc: Array
+    cmc: Array  #: the identification rate within each of the first RANKS ranks
     eer: float
-    far: float
-    frr: float
+    far: float  #: false acceptances, at a threshold that was chosen on other people
+    frr: float  #: false rejections, likewise
     roc: Array  #: the false rejection rate at each of ROC_RATES
     genuine: Array  #: even samples of the two distributions, for histograms
     impostor: Array
 
 
+class _Errors(NamedTuple):
+    false_acceptances: int
+    false_rejections: int
+
+
 def rates(trial: Trial) -> Rates:
     genuine, impostor = trial.scores()
-    halves, accepted, rejected = [trial.half(which).scores() for which in (0, 1)], 0, 0
-    for (own, others), apart in zip(halves, halves[::-1], strict=True):
-        threshold = equal_error(*apart)[1]
-        accepted, rejected = accepted + int((others <= threshold).sum()), rejected + int((own > threshold).sum())
-    bars = np.append(impostor, np.finfo(np.float32).max)[(ROC_RATES * len(impostor)).astype(int)]
+    errors = _held_out_errors(trial)
+    within_rank = trial.ranks()[:, None] < np.arange(1, RANKS + 1)
     return Rates(
-        len(genuine),
-        (trial.ranks()[:, None] < np.arange(1, RANKS + 1)).mean(0),
-        equal_error(genuine, impostor)[0],
-        accepted / max(len(impostor), 1),
-        rejected / len(genuine),
-        1 - np.searchsorted(genuine, bars) / len(genuine),
-        genuine[np.isfinite(genuine)][:: len(genuine) // 2000 + 1],
-        impostor[:: len(impostor) // 5000 + 1],
+        probes=len(genuine),
+        cmc=within_rank.mean(0),
+        eer=equal_error(genuine, impostor).rate,
+        far=errors.false_acceptances / max(len(impostor), 1),
+        frr=errors.false_rejections / len(genuine),
+        roc=_roc(genuine, impostor),
+        genuine=genuine[np.isfinite(genuine)][:: len(genuine) // _GENUINE_KEPT + 1],
+        impostor=impostor[:: len(impostor) // _IMPOSTORS_KEPT + 1],
     )
+
+
+def _held_out_errors(trial: Trial) -> _Errors:
+    """The errors of each half of the people, at the other half's equal-error threshold."""
+    halves = [trial.half(which).scores() for which in (0, 1)]
+    accepted = rejected = 0
+    for tested, other in zip(halves, reversed(halves), strict=True):
+        threshold = equal_error(other.genuine, other.impostor).threshold
+        accepted += int((tested.impostor <= threshold).sum())
+        rejected += int((tested.genuine > threshold).sum())
+    return _Errors(accepted, rejected)
+
+
+def _roc(genuine: Array, impostor: Array) -> Array:
+    accepting_all = np.finfo(np.float32).max  # finite, so that a miss is still rejected
+    impostors_accepted = (ROC_RATES * len(impostor)).astype(int)
+    thresholds = np.append(impostor, accepting_all)[impostors_accepted]
+    rejected: Array = 1 - np.searchsorted(genuine, thresholds) / len(genuine)
+    return rejected
 
 
 def threshold_for(impostor: Array, rate: float, cosine: bool) -> float:
@@ -119,9 +178,16 @@ def threshold_for(impostor: Array, rate: float, cosine: bool) -> float:
     since cosine distances end at 2, to their log odds.
     """
     seen = float(np.quantile(impostor, rate, method="lower"))
-    if rate * len(impostor) >= 5:
+    if rate * len(impostor) >= _LEAST_IN_TAIL:
         return seen
-    distances = impostor.astype(float).clip(1e-9, 2 - 1e-9 if cosine else None)
-    scaled = np.log(distances / (2 - distances) if cosine else distances)
-    odds = math.exp(scaled.mean() + scaled.std() * NormalDist().inv_cdf(rate))
-    return min(seen, 2 * odds / (1 + odds) if cosine else odds)
+    distances = impostor.astype(float).clip(1e-9)
+    if not cosine:
+        return min(seen, _log_normal_quantile(distances, rate))
+    distances = distances.clip(max=2 - 1e-9)
+    odds = _log_normal_quantile(distances / (2 - distances), rate)
+    return min(seen, 2 * odds / (1 + odds))
+
+
+def _log_normal_quantile(values: Array, share: float) -> float:
+    logarithms = np.log(values)
+    return math.exp(logarithms.mean() + logarithms.std() * NormalDist().inv_cdf(share))

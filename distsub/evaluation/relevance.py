@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from distsub.arrays import Array
 from distsub.errors import DistsubError
 from distsub.labels.classes import Labels, origins
 
-#: The side of the tier image.
+#: The most rows and columns of the tier image.
 TIER_CELLS = 300
 
 
@@ -29,36 +30,70 @@ class LabelledModels:
         return LabelledModels(self.models[which], self.classes[which], self.origins[which], self.cells[which])
 
 
+class QueriesAndTargets(NamedTuple):
+    queries: LabelledModels  #: only the usable ones
+    query_labels: Labels  #: the same models, with the names of their classes
+    targets: LabelledModels
+
+
 def check_classes(labels: Labels, given: str | None) -> None:
-    if (count := len(np.unique(labels.classes))) < 2:
+    """Refuse labels that leave nothing to tell apart. `given` is the file that they came from, if any."""
+    count = len(np.unique(labels.classes))
+    if count < 2:
         origin = given or "the folders of the source"
-        raise DistsubError(
-            f"{origin}: found {count} class{'es' * (count != 1)}, and scores need two; give --labels or --class-level"
-        )
+        found = "1 class" if count == 1 else "0 classes"
+        raise DistsubError(f"{origin}: found {found}, and scores need two; give --labels or --class-level")
+
+
+def queries_and_targets(ids: Sequence[str], targets: Labels, queries: Labels | None) -> QueriesAndTargets:
+    """The usable queries, their labels, and the targets. Without `queries`, the targets query each other."""
+    if queries is None:
+        query_labels = targets
+        least_relevant = 2  # as in PSB's own tools, a class of under three members is distractors only
+        shortfall = "no class has three members"
+    else:
+        query_labels = queries
+        least_relevant = 1
+        shortfall = "no query has a target of its class"
+
+    numbered_targets, numbered_queries = _numbered(ids, targets, query_labels)
+    usable = _relevant_counts(numbered_queries, numbered_targets, len(ids)) >= least_relevant
+    if not usable.any():
+        raise DistsubError(f"no usable query: {shortfall}")
+    usable_labels = Labels(query_labels.models[usable], query_labels.classes[usable])
+    return QueriesAndTargets(numbered_queries[usable], usable_labels, numbered_targets)
+
+
+def _numbered(ids: Sequence[str], targets: Labels, queries: Labels) -> list[LabelledModels]:
+    """The targets and the queries, under one numbering of their classes."""
+    _, numbers = np.unique(np.concatenate([targets.classes, queries.classes]), return_inverse=True)
+    origin = origins(ids)
+    cell_count = min(TIER_CELLS, len(targets.models))
+    return [
+        LabelledModels(labels.models, classes, origin[labels.models], _tier_cells(classes, cell_count))
+        for labels, classes in zip((targets, queries), np.split(numbers, [len(targets.models)]), strict=True)
+    ]
+
+
+def _tier_cells(classes: Array, cell_count: int) -> Array:
+    """Spread the models evenly over the cells, class by class."""
+    places = np.argsort(np.argsort(classes, kind="stable"))
+    return places * cell_count // max(len(classes), 1)
+
+
+def _relevant_counts(queries: LabelledModels, targets: LabelledModels, gallery_size: int) -> Array:
+    """For each query, how many targets are of its class but not of its origin."""
+
+    def class_and_origin(models: LabelledModels) -> Array:
+        keys: Array = models.classes * gallery_size + models.origins
+        return keys
+
+    same_class = _occurrences(targets.classes, queries.classes)
+    also_same_origin = _occurrences(class_and_origin(targets), class_and_origin(queries))
+    counts: Array = same_class - also_same_origin
+    return counts
 
 
 def _occurrences(values: Array, wanted: Array) -> Array:
     ordered = np.sort(values)
     return np.searchsorted(ordered, wanted, "right") - np.searchsorted(ordered, wanted, "left")
-
-
-def queries_and_targets(
-    ids: Sequence[str], targets: Labels, queries: Labels | None
-) -> tuple[LabelledModels, Labels, LabelledModels]:
-    """The usable queries, their labels, and the targets. Without `queries`, the targets query each other."""
-    asking, origin, side = queries or targets, origins(ids), min(TIER_CELLS, len(targets.models))
-    numbers = np.unique(np.concatenate([targets.classes, asking.classes]), return_inverse=True)[1]
-
-    def labelled(labels: Labels, classes: Array) -> LabelledModels:
-        by_class = np.argsort(np.argsort(classes, kind="stable"))
-        return LabelledModels(labels.models, classes, origin[labels.models], by_class * side // max(len(classes), 1))
-
-    found, asked = map(labelled, (targets, asking), np.split(numbers, [len(targets.models)]))
-    kin = (each.classes * len(ids) + each.origins for each in (found, asked))
-    relevant = _occurrences(found.classes, asked.classes) - _occurrences(*kin)
-    # As in PSB's own tools, a class of under three members is distractors only.
-    if not (usable := relevant >= (1 if queries else 2)).any():
-        raise DistsubError(
-            f"no usable query: {'no query has a target of its class' if queries else 'no class has three members'}"
-        )
-    return asked[usable], Labels(asking.models[usable], asking.classes[usable]), found
