@@ -13,9 +13,41 @@ from distsub.subspaces.linear import Subspace
 from distsub.subspaces.streams import Stream
 
 PASSES = 30
-_COEFFICIENT_UPDATES, _COMPONENT_UPDATES = 60, 16
-# Multiplicative updates cannot leave zero, and denormal numbers are slow.
+_COEFFICIENT_UPDATES = 60
+_COMPONENT_UPDATES = 16
+#: Multiplicative updates cannot leave zero, and denormal numbers are slow.
 _FLOOR = 1e-9
+#: Components are updated this many columns at a time, which stay in the cache.
+_COLUMNS_AT_ONCE = 1024
+
+
+def fit_nmf(rows: Stream, dimension: int, seed: int = 0, passes: int = PASSES) -> Subspace:
+    """Non-negative components of non-negative rows. Features come from their pseudo-inverse, as in the thesis."""
+    example = rows.peek()
+    width = example.shape[1]
+    rng = np.random.default_rng(seed)
+    components = unit(rng.random((dimension, width), example.dtype) + 0.01)
+    for _ in range(passes):
+        gram, target = rows.total(partial(_normal_equations, components, components @ components.T))
+        for span in spans(width, _COLUMNS_AT_ONCE):
+            components[:, span] = _improve(components[:, span], gram, target[:, span], _COMPONENT_UPDATES)
+        components = unit(components)
+    return Subspace(np.zeros(width, components.dtype), _pseudo_inverse(components), components)
+
+
+def _normal_equations(components: Array, gram: Array, block: Array) -> list[Array]:
+    """A block's share of the least-squares problem for the components: a Gram matrix and a target."""
+    weights = _coefficients(components, gram, block)
+    return [weights @ weights.T, weights @ block]
+
+
+def _coefficients(components: Array, gram: Array, block: Array) -> Array:
+    """(dimension, row), non-negative: least squares, clipped, then improved."""
+    target = components @ block.T
+    inverse = np.linalg.pinv(gram.astype(np.float64), 1e-7, hermitian=True)
+    unconstrained = (inverse @ target).astype(block.dtype)
+    floor = 0.01 * unconstrained.max(0).clip(1e-20)
+    return _improve(np.maximum(unconstrained, floor), gram, target, _COEFFICIENT_UPDATES)
 
 
 def _improve(factor: Array, gram: Array, target: Array, updates: int) -> Array:
@@ -26,27 +58,8 @@ def _improve(factor: Array, gram: Array, target: Array, updates: int) -> Array:
     return factor
 
 
-def coefficients(components: Array, gram: Array, block: Array, updates: int = _COEFFICIENT_UPDATES) -> Array:
-    """(dimension, row), non-negative: least squares, clipped, then improved."""
-    target = components @ block.T
-    rough = (np.linalg.pinv(gram.astype(np.float64), 1e-7, hermitian=True) @ target).astype(block.dtype)
-    return _improve(np.maximum(rough, 0.01 * rough.max(0).clip(1e-20)), gram, target, updates)
-
-
-def _statistics(components: Array, gram: Array, block: Array) -> list[Array]:
-    weights = coefficients(components, gram, block)
-    return [weights @ weights.T, weights @ block]
-
-
-def fit_nmf(rows: Stream, dimension: int, seed: int = 0, passes: int = PASSES) -> Subspace:
-    """Non-negative components of non-negative rows. Features come from their pseudo-inverse, as in the thesis."""
-    first = rows.peek()
-    components = unit(np.random.default_rng(seed).random((dimension, first.shape[1]), first.dtype) + 0.01)
-    for _ in range(passes):
-        gram, target = rows.total(partial(_statistics, components, components @ components.T))
-        for span in spans(components.shape[1], 1024):  # a slice at a time stays in the cache
-            components[:, span] = _improve(components[:, span], gram, target[:, span], _COMPONENT_UPDATES)
-        components = unit(components)
+def _pseudo_inverse(components: Array) -> Array:
+    """Through the small Gram matrix, which squares the condition number and so needs float64."""
     precise = components.astype(np.float64)
-    inverse = precise.T @ np.linalg.pinv(precise @ precise.T, 1e-10, hermitian=True)
-    return Subspace(np.zeros_like(components[0]), inverse.astype(components.dtype), components)
+    inverse: Array = precise.T @ np.linalg.pinv(precise @ precise.T, 1e-10, hermitian=True)
+    return inverse.astype(components.dtype)

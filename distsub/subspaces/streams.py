@@ -3,13 +3,15 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from typing import Any, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
 from distsub.arrays import Array, spans
 
 Result = TypeVar("Result")
+#: A rough cost of one row in one pass, by which a runner sees whether workers are worth starting.
+_ROW_SECONDS = 1e-3
 
 
 def add(first: Any, second: Any) -> Any:
@@ -22,7 +24,9 @@ def add(first: Any, second: Any) -> Any:
 def in_pairs(combine: Callable[[Any, Any], Any], level: list[Any]) -> Any:
     """Reduce as a balanced tree, so that lazy or remote sums can run side by side."""
     while len(level) > 1:
-        level = list(map(combine, level[::2], level[1::2])) + level[len(level) // 2 * 2 :]
+        combined = list(map(combine, level[::2], level[1::2]))
+        unpaired = level[2 * len(combined) :]
+        level = combined + unpaired
     return level[0]
 
 
@@ -40,6 +44,8 @@ class Runner(Protocol):
 
 
 class Serial:
+    """The runner that does all the work in this process."""
+
     def gather(self, function: Callable[[Any], Result], items: Sequence[Any], seconds: float) -> list[Result]:
         return list(map(function, items))
 
@@ -47,50 +53,65 @@ class Serial:
         return add_up(function, items)
 
 
-def _apply(steps: Sequence[Callable[..., Any]], item: tuple[Any, Sequence[tuple[Array, ...]]]) -> Any:
-    block, columns = item
-    for step, extra in zip(steps, columns, strict=True):
-        block = step(block, *extra)
+class _Mapping(NamedTuple):
+    """A function of a block, and of that block's rows of each column."""
+
+    function: Callable[..., Any]
+    columns: tuple[Array, ...]
+
+    def arguments(self, rows: Array) -> tuple[Array, ...]:
+        return tuple(column[rows] for column in self.columns)
+
+
+#: What one task is sent: a part, and each mapping's further arguments.
+_Item = tuple[Any, list[tuple[Array, ...]]]
+
+
+def _apply(functions: Sequence[Callable[..., Any]], item: _Item) -> Any:
+    block, arguments = item
+    for function, further in zip(functions, arguments, strict=True):
+        block = function(block, *further)
     return block
 
 
 @dataclass(frozen=True)
 class Stream:
-    parts: Sequence[Any]  #: blocks, or handles that the first step turns into blocks
+    """Blocks of rows that can be read any number of times, with the lazy mappings that each goes through."""
+
+    parts: Sequence[Any]  #: blocks, or handles that the first mapping turns into blocks
     rows: Sequence[Array]  #: per part: the numbers of its rows
     runner: Runner
-    steps: tuple[tuple[Callable[..., Any], tuple[Array, ...]], ...] = ()
+    mappings: tuple[_Mapping, ...] = ()
 
     @classmethod
     def of(cls, data: Array, block_rows: int = 1024) -> "Stream":
+        """The rows of an array in memory."""
         blocks = list(spans(len(data), block_rows))
-        return cls([data[span] for span in blocks], [np.arange(len(data))[span] for span in blocks], Serial())
+        numbers = np.arange(len(data))
+        return cls([data[span] for span in blocks], [numbers[span] for span in blocks], Serial())
 
     def __len__(self) -> int:
         return sum(map(len, self.rows))
 
     def map(self, function: Callable[..., Any], *columns: Array) -> "Stream":
         """Lazily turn each block into function(block, *its rows of each column)."""
-        return replace(self, steps=(*self.steps, (function, columns)))
-
-    def _work(self) -> tuple[Callable[[Any], Any], list[Any], float]:
-        items = [
-            (part, [tuple(column[rows] for column in columns) for _, columns in self.steps])
-            for part, rows in zip(self.parts, self.rows, strict=True)
-        ]
-        return partial(_apply, [step for step, _ in self.steps]), items, 1e-3 * len(self)
+        return replace(self, mappings=(*self.mappings, _Mapping(function, columns)))
 
     def total(self, function: Callable[..., Result], *columns: Array) -> Result:
         """One pass: the sum of the function over all blocks."""
-        total: Result = self.runner.total(*self.map(function, *columns)._work())
+        mapped = self.map(function, *columns)
+        total: Result = self.runner.total(mapped._task(), mapped._items(), _ROW_SECONDS * len(self))
         return total
 
     def collect(self, keep: Array | None = None) -> Array:
         """One pass: all rows in order, or those marked in `keep`. For narrow rows only."""
-        keep = np.ones(len(self), bool) if keep is None else keep
-        blocks = self.runner.gather(*self.map(lambda block, kept: block[kept], keep)._work())
+        if keep is None:
+            keep = np.ones(len(self), bool)
+        kept = self.map(lambda block, marks: block[marks], keep)
+        blocks = self.runner.gather(kept._task(), kept._items(), _ROW_SECONDS * len(self))
         numbers = np.concatenate(self.rows)
-        collected: Array = np.concatenate(blocks)[np.argsort(numbers[keep[numbers]])]
+        kept_numbers = numbers[keep[numbers]]
+        collected: Array = np.concatenate(blocks)[np.argsort(kept_numbers)]
         return collected
 
     def mean(self) -> Array:
@@ -103,9 +124,21 @@ class Stream:
 
     def peek(self) -> Any:
         """A block of the first row alone, to learn the shape and type of rows."""
-        function, items, _ = self.map(_first_row)._work()
-        return self.runner.gather(function, items[:1], 0.0)[0]
+        first_rows = self.map(_first_row)
+        [block] = self.runner.gather(first_rows._task(), first_rows._items()[:1], 0.0)
+        return block
+
+    def _task(self) -> Callable[[_Item], Any]:
+        return partial(_apply, [mapping.function for mapping in self.mappings])
+
+    def _items(self) -> list[_Item]:
+        items = []
+        for part, rows in zip(self.parts, self.rows, strict=True):
+            items.append((part, [mapping.arguments(rows) for mapping in self.mappings]))
+        return items
 
 
 def _first_row(block: Array | dict[str, Array]) -> Any:
-    return {name: rows[:1] for name, rows in block.items()} if isinstance(block, dict) else block[:1]
+    if isinstance(block, dict):
+        return {name: rows[:1] for name, rows in block.items()}
+    return block[:1]

@@ -14,6 +14,8 @@ def class_means(features: Array, classes: Array) -> Array:
 
 @dataclass(frozen=True)
 class Step:
+    """An affine map of features, learnt from their classes."""
+
     mean: Array
     matrix: Array
 
@@ -28,16 +30,30 @@ def fit_step(features: Array, classes: Array, shrinkage: float, discriminant: bo
     `shrinkage` adds that share of the mean variance to every direction, since few samples leave some with none.
     With `discriminant`, only the directions in which the class means differ are kept: LDA.
     """
+    features = features.astype(np.float64)
+    mean = features.mean(0)
+    means = class_means(features, classes)
+    _, class_numbers = np.unique(classes, return_inverse=True)
+    differences = features - means[class_numbers]
+    if not differences.any():
+        differences = features - mean
+    matrix = _whitening(differences, shrinkage)
+    if discriminant and 1 < len(means) <= features.shape[1]:
+        _, _, axes = np.linalg.svd((means - mean) @ matrix, full_matrices=False)
+        matrix = matrix @ axes[: len(means) - 1].T
+    return Step(mean.astype(np.float32), matrix.astype(np.float32))
+
+
+def _whitening(differences: Array, shrinkage: float) -> Array:
+    """The inverse of R in the differences' QR decomposition, which is the Cholesky factor of their scatter."""
     from scipy.linalg import cholesky, solve_triangular
 
-    features = features.astype(np.float64)
-    means, mean, width = class_means(features, classes), features.mean(0), features.shape[1]
-    within = features - means[np.unique(classes, return_inverse=True)[1]]
-    differences = within if within.any() else features - mean
+    count, width = differences.shape
+    identity = np.eye(width)
     scatter = differences.T @ differences
-    ridge = shrinkage * np.trace(scatter) / width or 1.0
-    # R of the QR decomposition of the differences is the Cholesky factor of their scatter.
-    matrix = solve_triangular(cholesky(scatter + ridge * np.eye(width)), np.eye(width)) * np.sqrt(len(features))
-    if discriminant and 1 < len(means) <= width:
-        matrix = matrix @ np.linalg.svd((means - mean) @ matrix, full_matrices=False)[2][: len(means) - 1].T
-    return Step(mean.astype(np.float32), matrix.astype(np.float32))
+    ridge = shrinkage * np.trace(scatter) / width
+    if not ridge:  # without any variance, any scale serves
+        ridge = 1.0
+    upper = cholesky(scatter + ridge * identity)
+    inverse: Array = solve_triangular(upper, identity) * np.sqrt(count)
+    return inverse
