@@ -1,5 +1,6 @@
 """Distances between blocks of features, and what is made of them: neighbour lists, fusion, re-ranking."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -11,7 +12,7 @@ from distsub.arrays import Array, for_kernel, spans
 
 #: float32 leaves noise near 1e-6, so distances under this are computed again in float64.
 CLOSE = 1e-4
-
+_EXACT_PAIRS_AT_ONCE = 512
 
 #: Queries in; (query, target) float32 distances out, none negative.
 Distances = Callable[[Array], Array]
@@ -52,32 +53,46 @@ class Converted:
         return lambda queries: distances(self.convert(queries))
 
 
-class Refined:
+class Refined(ABC):
     """A matcher whose fast float32 kernel is backed by float64 arithmetic for close pairs."""
 
+    @abstractmethod
     def pack(self, targets: Array) -> Array:
-        raise NotImplementedError
+        """The targets in the layout that the kernel reads."""
 
+    @abstractmethod
     def unpack(self, packed: Array, which: Array) -> Array:
-        raise NotImplementedError
+        """The features of some of the packed targets."""
 
+    @abstractmethod
     def fast(self, queries: Array, packed: Array) -> Array:
-        """(query, target), perhaps with columns of padding."""
-        raise NotImplementedError
+        """(query, target) distances, perhaps with columns of padding."""
 
+    @abstractmethod
     def exact(self, first: Array, second: Array) -> Array:
-        """Row by row, from float64 features."""
-        raise NotImplementedError
+        """The distance of each row of `first` to that row of `second`, from float64 features."""
 
     def against(self, targets: Array) -> Distances:
         return partial(self._distances, self.pack(targets), len(targets))
 
     def _distances(self, packed: Array, count: int, queries: Array) -> Array:
-        found = self.fast(for_kernel(queries, np.float32), packed)[:, :count]
-        suspects = np.flatnonzero(found.min(1, initial=np.inf) < CLOSE)
-        rows, columns = np.nonzero(found[suspects] < CLOSE)
-        for span in spans(len(rows), 512):
-            pairs = suspects[rows[span]], columns[span]
-            first, second = queries[pairs[0]], self.unpack(packed, pairs[1])
-            found[pairs] = self.exact(first.astype(np.float64), second.astype(np.float64)).round(10).clip(0) + 0.0
-        return found
+        distances = self.fast(for_kernel(queries, np.float32), packed)[:, :count]
+        rows, columns = _close_pairs(distances)
+        for span in spans(len(rows), _EXACT_PAIRS_AT_ONCE):
+            first = queries[rows[span]].astype(np.float64)
+            second = self.unpack(packed, columns[span]).astype(np.float64)
+            distances[rows[span], columns[span]] = _without_noise(self.exact(first, second))
+        return distances
+
+
+def _close_pairs(distances: Array) -> tuple[Array, Array]:
+    """The rows and columns of distances under CLOSE. Most rows have none, and their minimum says so quickly."""
+    searched = np.flatnonzero(distances.min(1, initial=np.inf) < CLOSE)
+    rows, columns = np.nonzero(distances[searched] < CLOSE)
+    return searched[rows], columns
+
+
+def _without_noise(distances: Array) -> Array:
+    """So that equal features are at exactly zero. Adding zero turns -0.0 into 0.0."""
+    rounded: Array = distances.round(10).clip(0) + 0.0
+    return rounded

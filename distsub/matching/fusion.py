@@ -1,6 +1,7 @@
-"""Fusion of several experts' distances to the same candidates, for every kind of gallery."""
+"""Fusion of several methods' distances to the same candidates, for every kind of gallery."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,55 +9,86 @@ from distsub.arrays import Array
 
 
 def _standardised(distances: Array) -> Array:
-    """Each query's distances in standard deviations from their mean, so that experts of any scale can meet."""
+    """Each query's distances in standard deviations from their mean, so that methods of any scale can meet."""
+    deviations = distances - distances.mean(-1, keepdims=True)
     spread = distances.std(-1, keepdims=True)
-    scores: Array = (distances - distances.mean(-1, keepdims=True)) / np.where(spread > 0, spread, 1)
+    scores: Array = deviations / np.where(spread > 0, spread, 1)
     return scores
 
 
-def _ranks(distances: Array) -> Array:
+def _sum(distances: Array) -> Array:
+    return np.asarray(_standardised(distances).mean(0))
+
+
+def _product(distances: Array) -> Array:
+    """Minus the mean logarithm of the confidences, each the logistic function of a standardised distance."""
+    return np.asarray(np.logaddexp(0, _standardised(distances)).mean(0))
+
+
+def _max(distances: Array) -> Array:
+    """The most confident method decides."""
+    return np.asarray(_standardised(distances).min(0))
+
+
+def _borda(distances: Array) -> Array:
+    """The mean rank."""
     from scipy.stats import rankdata
 
-    return np.asarray(rankdata(distances, axis=-1), np.float32)
+    ranks = np.asarray(rankdata(distances, axis=-1), np.float32)
+    return np.asarray(ranks.mean(0))
 
 
-def _vote(experts: Array) -> Array:
-    """Minus the number of experts that put a candidate first; the sum rule breaks ties."""
-    votes = (experts == experts.min(-1, keepdims=True)).sum(0)
-    scores: Array = 0.5 + np.arctan(_standardised(experts).mean(0)) / np.pi - votes
-    return scores
+def _vote(distances: Array) -> Array:
+    """Minus the number of methods that put a candidate first; the sum breaks ties."""
+    votes = (distances == distances.min(-1, keepdims=True)).sum(0)
+    tie_break = 0.5 + np.arctan(_sum(distances)) / np.pi  # between 0 and 1, so it never outweighs a vote
+    return np.asarray(tie_break - votes)
 
 
-#: name -> (expert, query, candidate) to (query, candidate); lower stays better. Product and max treat
-#: the logistic function of a standardised distance as an expert's confidence.
+#: Each turns distances (method, query, candidate) into scores (query, candidate), of which lower is still better.
 FUSIONS: dict[str, Callable[[Array], Array]] = {
-    "sum": lambda experts: _standardised(experts).mean(0),
-    "product": lambda experts: np.logaddexp(0, _standardised(experts)).mean(0),
-    "max": lambda experts: _standardised(experts).min(0),
-    "borda": lambda experts: _ranks(experts).mean(0),
+    "sum": _sum,
+    "product": _product,
+    "max": _max,
+    "borda": _borda,
     "vote": _vote,
 }
 
 
-def fuse(experts: Sequence[Array], rule: str) -> Array:
-    return FUSIONS[rule](np.stack(experts)).astype(np.float32)
+def fuse(distances: Sequence[Array], fusion: str) -> Array:
+    """One score for each query and candidate, from each method's distances, by one of FUSIONS."""
+    return FUSIONS[fusion](np.stack(distances)).astype(np.float32)
+
+
+class _Subset(NamedTuple):
+    methods: frozenset[int]
+    merit: float
 
 
 def select_methods(count: int, merit: Callable[[frozenset[int]], float]) -> list[int]:
     """Sequential floating backward search (SFBS): the best subset that it meets; the larger on ties."""
-    chosen = frozenset(range(count))
-    best = {count: (merit(chosen), chosen)}
 
-    def step(options: list[frozenset[int]]) -> tuple[float, frozenset[int]]:
-        return max(((merit(option), option) for option in options), key=lambda pair: pair[0])
+    def best_of(options: Iterable[frozenset[int]]) -> _Subset:
+        return max((_Subset(option, merit(option)) for option in options), key=lambda subset: subset.merit)
+
+    every_method = frozenset(range(count))
+    chosen = every_method
+    best_by_size = {count: _Subset(chosen, merit(chosen))}
+
+    def sets_record(subset: _Subset) -> bool:
+        record = best_by_size.get(len(subset.methods))
+        return record is None or subset.merit > record.merit
 
     while len(chosen) > 1:
-        value, chosen = step([chosen - {expert} for expert in sorted(chosen)])
-        if len(chosen) not in best or value > best[len(chosen)][0]:
-            best[len(chosen)] = value, chosen
-        while len(chosen) < count - 1:  # float: take experts back for as long as that sets a record
-            value, grown = step([chosen | {expert} for expert in range(count) if expert not in chosen])
-            if value <= best[len(grown)][0]:
+        smaller = best_of(chosen - {method} for method in sorted(chosen))
+        chosen = smaller.methods
+        if sets_record(smaller):
+            best_by_size[len(chosen)] = smaller
+        while len(chosen) < count - 1:  # the floating step: take methods back for as long as that sets a record
+            larger = best_of(chosen | {method} for method in sorted(every_method - chosen))
+            if not sets_record(larger):
                 break
-            best[len(grown)], chosen = (value, grown), grown
-    return sorted(max(best.values(), key=lambda pair: (pair[0], len(pair[1])))[1])
+            chosen = larger.methods
+            best_by_size[len(chosen)] = larger
+    best = max(best_by_size.values(), key=lambda subset: (subset.merit, len(subset.methods)))
+    return sorted(best.methods)

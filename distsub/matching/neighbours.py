@@ -9,10 +9,12 @@ from distsub.kernels.jit import inline, kernel
 
 #: The index in a place that no target fills. Its distance is infinite.
 NOBODY = np.iinfo(np.int32).max
+_ALL_BUT_SIGN = 0x7FFF_FFFF
 
 
 @inline
 def _insert(indices: Array, distances: Array, row: int, index: int, distance: float) -> None:
+    """Put a target in its place in one sorted list, if it beats the last."""
     place = indices.shape[1] - 1
     if (distance, index) < (distances[row, place], indices[row, place]):
         while place > 0 and (distance, index) < (distances[row, place - 1], indices[row, place - 1]):
@@ -44,6 +46,8 @@ def _offer(
 
 @dataclass(frozen=True)
 class Neighbours:
+    """A list of the k nearest targets for each query."""
+
     indices: Array  #: (query, k) int32, nearest first
     distances: Array  #: (query, k) float32
 
@@ -57,24 +61,33 @@ class Neighbours:
     def offer(self, tile: Array, rows: Array, columns: Array, mirror: "Neighbours | None" = None) -> None:
         """Take in a tile with a row for each list. `mirror`, with a list for each column, takes its transpose."""
         mirror = mirror or Neighbours.empty(0, 1)
-        numbers = (each.astype(np.int32) for each in (rows, columns))
-        _offer(tile, *numbers, (self.indices, self.distances), (mirror.indices, mirror.distances))  # type: ignore[call-arg,arg-type]
+        by_row = (self.indices, self.distances)
+        by_column = (mirror.indices, mirror.distances)
+        _offer(tile, rows.astype(np.int32), columns.astype(np.int32), by_row, by_column)
 
     def merge(self, rows: Array, other: "Neighbours") -> None:
         """Take in lists for these rows, drawn from targets that they have not met."""
         indices = np.hstack([self.indices[rows], other.indices])
         distances = np.hstack([self.distances[rows], other.distances])
-        nearest = np.sort(sort_keys(distances, indices), axis=1)[:, : self.indices.shape[1]]
+        k = self.indices.shape[1]
+        nearest = np.sort(sort_keys(distances, indices), axis=1)[:, :k]
         self.distances[rows], self.indices[rows] = split_keys(nearest)
 
 
 def sort_keys(distances: Array, indices: Array) -> Array:
     """int64 keys in the order of (distance, index). Sorting keys is several times faster than an argsort."""
     bits = (distances + np.float32(0)).view(np.int32)  # adding zero turns -0.0 into 0.0
-    keys: Array = (bits ^ (bits >> 31 & NOBODY)).astype(np.int64) << 32 | indices
+    keys: Array = _flip_negatives(bits).astype(np.int64) << 32 | indices
     return keys
 
 
 def split_keys(keys: Array) -> tuple[Array, Array]:
+    """The distances and indices that `sort_keys` made these keys of."""
     bits = (keys >> 32).astype(np.int32)
-    return (bits ^ (bits >> 31 & NOBODY)).view(np.float32), keys.astype(np.int32)
+    return _flip_negatives(bits).view(np.float32), keys.astype(np.int32)
+
+
+def _flip_negatives(bits: Array) -> Array:
+    """A float's bits sort as the float does, except that negative ones run backwards. This is its own inverse."""
+    flipped: Array = bits ^ (bits >> 31 & _ALL_BUT_SIGN)
+    return flipped

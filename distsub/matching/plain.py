@@ -1,5 +1,6 @@
 """Matching of one vector a model."""
 
+import math
 from dataclasses import dataclass
 from functools import partial
 
@@ -14,6 +15,8 @@ from distsub.matching import Distances
 _SLICE = 96 * LANES * 3
 _TARGET_RUN = 32
 _L1, _SQUARES, _POINTS = range(3)
+#: What the kernel sums for each metric.
+_SUMS = {"cosine": _SQUARES, "l1": _L1, "l2": _SQUARES, "squared": _SQUARES, "points": _POINTS}
 
 
 @inline
@@ -73,20 +76,32 @@ class PlainMatcher:
     def row_bytes(self) -> int:
         return 4 * self.dimension
 
-    def pack(self, targets: Array) -> Array:
-        count, width = len(targets), 3 if self.metric == "points" else 1
-        rows = targets.reshape(count, self.dimension // width, width)
-        runs = -(-rows.shape[1] // LANES)
-        padded = aligned_zeros((count + count % 2, runs * LANES, width))
-        padded[:count, : rows.shape[1]] = unit(rows[..., 0])[..., None] if self.metric == "cosine" else rows
-        return padded.reshape(len(padded), runs, LANES, width).swapaxes(2, 3).reshape(len(padded), runs * LANES * width)
+    def pack(self, features: Array) -> Array:
+        """An even number of rows, each in whole runs of LANES entries. A run of points is all x, all y, all z."""
+        count = len(features)
+        coordinates = 3 if self.metric == "points" else 1
+        entries = self.dimension // coordinates
+        rows = features.reshape(count, self.dimension)
+        if self.metric == "cosine":
+            rows = unit(rows)
+
+        even_count = count + count % 2
+        runs = math.ceil(entries / LANES)
+        padded = aligned_zeros((even_count, runs * LANES, coordinates))
+        padded[:count, :entries] = rows.reshape(count, entries, coordinates)
+        by_coordinate = padded.reshape(even_count, runs, LANES, coordinates).swapaxes(2, 3)
+        return by_coordinate.reshape(even_count, runs * LANES * coordinates)
 
     def against(self, targets: Array) -> Distances:
         return partial(self._distances, self.pack(targets), len(targets))
 
-    def _distances(self, packed: Array, count: int, queries: Array) -> Array:
-        first = self.pack(queries)
-        sums = np.zeros((len(first), len(packed)), np.float32)
-        _differences({"l1": _L1, "points": _POINTS}.get(self.metric, _SQUARES), first, packed, sums)
-        sums = sums[: len(queries), :count]
-        return np.sqrt(sums) if self.metric == "l2" else sums / 2 if self.metric == "cosine" else sums
+    def _distances(self, packed_targets: Array, count: int, queries: Array) -> Array:
+        packed_queries = self.pack(queries)
+        padded_sums = np.zeros((len(packed_queries), len(packed_targets)), np.float32)
+        _differences(_SUMS[self.metric], packed_queries, packed_targets, padded_sums)
+        sums = padded_sums[: len(queries), :count]
+        if self.metric == "l2":
+            return np.sqrt(sums)
+        if self.metric == "cosine":
+            return sums / 2  # for unit vectors, |a - b|^2 = 2 (1 - cos)
+        return sums

@@ -1,6 +1,7 @@
 """Re-ranking without labels: scale distances by local density, then diffuse over the nearest-neighbour graph."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,14 +10,24 @@ from distsub.kernels.jit import kernel
 from distsub.matching.neighbours import Neighbours
 
 NEIGHBOURS = 10
-#: Chosen on PSB train: what each step passes on, how fast affinity falls, and how much diffusion counts.
-SPREAD, SHARPNESS, WEIGHT = 0.8, 4.0, 0.25
+# These three were chosen on PSB train.
+#: The share that each step of the diffusion passes on.
+SPREAD = 0.8
+#: How fast affinity falls with the scaled distance.
+SHARPNESS = 4.0
+#: How much diffusion counts beside the scaled distance.
+WEIGHT = 0.25
+#: The weight of an edge of which only one end lists the other.
+_ONE_WAY = 0.25
 #: Less than this is not passed on, which bounds a query's work whatever the gallery's size.
 _NEGLIGIBLE = 1e-4
+#: These keep a radius among exact copies, and the degree of an outlier, from being zero.
+_LEAST_RADIUS = np.float32(1e-6)
+_LEAST_DEGREE = 1e-12
 
 
-def _affinity(scaled: Array, one_way: Array, other_way: Array) -> Array:
-    affinity: Array = np.exp(-SHARPNESS * scaled**2) * np.where(one_way & other_way, 1, 0.25)
+def _affinity(scaled: Array, mutual: Array) -> Array:
+    affinity: Array = np.exp(-SHARPNESS * scaled**2) * np.where(mutual, 1, _ONE_WAY)
     return affinity
 
 
@@ -41,41 +52,77 @@ def _diffuse(starts: Array, columns: Array, weights: Array, seeds: Array, amount
             out[node] -= WEIGHT * np.log1p((reached[node] + owed[node]) / _NEGLIGIBLE)
 
 
+class Edges(NamedTuple):
+    """The normalised affinities S, as compressed sparse rows."""
+
+    starts: Array
+    columns: Array
+    weights: Array
+
+
+class _Pairs(NamedTuple):
+    """Targets of which at least one lists the other. Each pair comes both ways, sorted by row."""
+
+    rows: Array
+    columns: Array
+    distances: Array
+    mutual: Array
+
+    @classmethod
+    def of(cls, lists: Neighbours) -> "_Pairs":
+        count, k = lists.indices.shape
+        listing = np.arange(count).repeat(k)
+        listed = lists.indices.ravel().astype(np.int64)
+        both_ways = np.concatenate([listing * count + listed, listed * count + listing])
+        pairs, first, occurrences = np.unique(both_ways, return_index=True, return_counts=True)
+        rows, columns = np.divmod(pairs, count)
+        distances = np.tile(lists.distances.ravel(), 2)[first]
+        return cls(rows, columns, distances, mutual=occurrences > 1)
+
+
 @dataclass(frozen=True)
 class Graph:
+    """The targets' nearest-neighbour graph, which a query joins for as long as it is re-ranked."""
+
     radii: Array  #: per target: the mean distance of its neighbours
     horizons: Array  #: per target: the distance of its last neighbour
-    degrees: Array
-    edges: tuple[Array, Array, Array]  #: the normalised affinities S, as compressed rows
+    degrees: Array  #: per target: the sum of its affinities
+    edges: Edges
 
     @classmethod
     def of(cls, lists: Neighbours) -> "Graph":
         """From each target's nearest others. The gallery needs at least two models."""
         count = len(lists.indices)
-        lists = Neighbours(lists.indices[:, : count - 1], lists.distances[:, : count - 1])
-        radii, horizons = lists.distances.mean(1) + np.float32(1e-6), lists.distances[:, -1]
-        rows, columns = (np.arange(count).repeat(lists.indices.shape[1]), lists.indices.ravel().astype(np.int64))
-        both_ways = np.concatenate([rows * count + columns, columns * count + rows])
-        pairs, first, ways = np.unique(both_ways, return_index=True, return_counts=True)
-        rows, columns = np.divmod(pairs, count)
-        scaled = np.tile(lists.distances.ravel(), 2)[first] / np.sqrt(radii[rows] * radii[columns])
-        affinities = _affinity(scaled, ways > 0, ways > 1)
-        degrees = np.bincount(rows, affinities, count) + 1e-12
-        weights = (affinities / np.sqrt(degrees[rows] * degrees[columns])).astype(np.float32)
+        filled = Neighbours(lists.indices[:, : count - 1], lists.distances[:, : count - 1])
+        radii = filled.distances.mean(1) + _LEAST_RADIUS
+        horizons = filled.distances[:, -1]
+
+        rows, columns, distances, mutual = _Pairs.of(filled)
+        affinities = _affinity(distances / np.sqrt(radii[rows] * radii[columns]), mutual)
+        degrees = np.bincount(rows, affinities, count) + _LEAST_DEGREE
+        weights = affinities / np.sqrt(degrees[rows] * degrees[columns])
         starts = np.searchsorted(rows, np.arange(count + 1))
-        return cls(radii, horizons, degrees, (starts, columns.astype(np.int32), weights))
+        return cls(radii, horizons, degrees, Edges(starts, columns.astype(np.int32), weights.astype(np.float32)))
 
     def rerank(self, distances: Array, own: int = -1) -> Array:
         """New scores, lowest first, from a query's distances to all targets. `own` is its place among them."""
-        others = distances.copy()
+        to_others = distances.copy()
+        other_count = len(distances)
         if own >= 0:
-            others[own] = np.inf
-        k = min(NEIGHBOURS, len(others) - (own >= 0))
-        nearest = np.partition(others, k - 1)[:k]
-        scores: Array = distances / np.sqrt(self.radii * (nearest.mean() + np.float32(1e-6)))
-        near, sees = others <= nearest.max(), others <= self.horizons
-        seeds = np.flatnonzero(near | sees)
-        affinities = _affinity(scores[seeds], near[seeds], sees[seeds])
-        degrees = np.maximum(self.degrees[seeds], affinities) * (affinities.sum() + 1e-12)
-        _diffuse(*self.edges, seeds, SPREAD * affinities / np.sqrt(degrees), scores)
+            to_others[own] = np.inf
+            other_count -= 1
+        k = min(NEIGHBOURS, other_count)
+        nearest = np.partition(to_others, k - 1)[:k]
+        radius = nearest.mean() + _LEAST_RADIUS
+        scores: Array = distances / np.sqrt(self.radii * radius)
+
+        # The diffusion starts along the edges that the query would have as a member of the graph.
+        listed_by_query = to_others <= nearest.max()
+        lists_query = to_others <= self.horizons
+        seeds = np.flatnonzero(listed_by_query | lists_query)
+        affinities = _affinity(scores[seeds], mutual=listed_by_query[seeds] & lists_query[seeds])
+        query_degree = affinities.sum() + _LEAST_DEGREE
+        seed_degrees = np.maximum(self.degrees[seeds], affinities)
+        amounts = SPREAD * affinities / np.sqrt(seed_degrees * query_degree)
+        _diffuse(*self.edges, seeds, amounts, scores)
         return scores

@@ -44,14 +44,14 @@ def test_diffusion_is_the_linear_system_that_it_stands_for():
     np.testing.assert_allclose(rerank._NEGLIGIBLE * np.expm1(-scores / rerank.WEIGHT), wanted, atol=1e-3)
 
 
-@pytest.mark.parametrize("rule", FUSIONS)
-def test_fusion_ignores_each_experts_scale_and_follows_the_majority(rule):
-    experts = np.array([[[0, 5, 6, 7]], [[1, 5, 6, 7]], [[3, 2.9, 5, 6]]], np.float32)
-    fused = fuse(experts, rule)
+@pytest.mark.parametrize("fusion", FUSIONS)
+def test_fusion_ignores_each_methods_scale_and_follows_the_majority(fusion):
+    distances = np.array([[[0, 5, 6, 7]], [[1, 5, 6, 7]], [[3, 2.9, 5, 6]]], np.float32)
+    fused = fuse(distances, fusion)
     assert fused.argmin() == 0
-    np.testing.assert_allclose(fuse([experts[0] * 1000, experts[1] + 50, experts[2]], rule), fused, atol=1e-5)
+    np.testing.assert_allclose(fuse([distances[0] * 1000, distances[1] + 50, distances[2]], fusion), fused, atol=1e-5)
 
 
-def test_floating_search_takes_back_an_expert_that_it_dropped():
+def test_floating_search_takes_back_a_method_that_it_dropped():
     merits = {(0, 1, 2, 3): 5, (1, 2, 3): 7, (2, 3): 6, (3,): 4, (0, 3): 9}
     assert select_methods(4, lambda chosen: merits.get(tuple(sorted(chosen)), 0)) == [0, 3]
