@@ -4,6 +4,7 @@ import dataclasses
 import hashlib
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, Self, TypeVar
 
 from distsub.errors import DistsubError
@@ -14,40 +15,57 @@ _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0"
 
 
 def one_of(default: Value, *others: Value) -> Value:
+    """A setting with these choices, of which the first is the default."""
     return dataclasses.field(default=default, metadata={"choices": (default, *others)})
 
 
 def between(default: Value, low: float, high: float) -> Value:
+    """A number of the default's type, from `low` to `high`."""
     return dataclasses.field(default=default, metadata={"range": (low, high)})
 
 
-def _parse(field: "dataclasses.Field[Any]", given: object) -> object:
-    kind: Any = type(field.default)
+def _parse(field: dataclasses.Field[Any], given: object) -> object:
+    """The value that was meant, whether it came as itself or as text."""
+    value_type: Any = type(field.default)
     text = str(given).strip().lower()
-    choices, bounds = field.metadata.get("choices"), field.metadata.get("range")
-    try:
-        value = _TRUTH[text] if kind is bool else kind(text)
-        if (not choices or value in choices) and (not bounds or bounds[0] <= value <= bounds[1]):
+    with suppress(KeyError, ValueError):
+        value = _TRUTH[text] if value_type is bool else value_type(text)
+        if _accepts(field, value):
             return value
-    except (KeyError, ValueError):
-        pass
-    number = f"a {'whole ' * (kind is int)}number from {bounds[0]} to {bounds[1]}" if bounds else "true or false"
-    wanted = f"one of {', '.join(map(str, choices))}" if choices else number
-    raise DistsubError(f"setting {field.name} must be {wanted}, not {given!r}")
+    raise DistsubError(f"setting {field.name} must be {_accepted_in_words(field)}, not {given!r}")
+
+
+def _accepts(field: dataclasses.Field[Any], value: Any) -> bool:
+    if "choices" in field.metadata:
+        return value in field.metadata["choices"]
+    low, high = field.metadata["range"]
+    return bool(low <= value <= high)
+
+
+def _accepted_in_words(field: dataclasses.Field[Any]) -> str:
+    if "choices" in field.metadata:
+        return f"one of {', '.join(map(str, field.metadata['choices']))}"
+    low, high = field.metadata["range"]
+    number = "a whole number" if isinstance(field.default, int) else "a number"
+    return f"{number} from {low} to {high}"
 
 
 @dataclasses.dataclass(frozen=True)
 class Settings:
+    """The base of whatever a user can configure. Its settings are the fields made with `one_of` or `between`."""
+
     @property
     def values(self) -> Json:
-        """What a user may set: the fields made with `one_of` or `between`."""
-        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self) if field.metadata}
+        return {field.name: getattr(self, field.name) for field in self._settable()}
 
     def configured(self, given: Mapping[str, object]) -> Self:
         """A copy with those of the given values that it has a setting for."""
-        settable = (field for field in dataclasses.fields(self) if field.metadata and field.name in given)
-        changes: Json = {field.name: _parse(field, given[field.name]) for field in settable}
+        fields = [field for field in self._settable() if field.name in given]
+        changes: Json = {field.name: _parse(field, given[field.name]) for field in fields}
         return dataclasses.replace(self, **changes)
+
+    def _settable(self) -> list[dataclasses.Field[Any]]:
+        return [field for field in dataclasses.fields(self) if field.metadata]
 
 
 def fingerprint(*parts: object) -> str:

@@ -14,7 +14,7 @@ class Table:
     header: Sequence[str]
     rows: Sequence[Sequence[object]]
     note: str = ""
-    folded: bool = False
+    folded: bool = False  #: hidden until the reader opens it
     decimals: int = 1
 
 
@@ -23,7 +23,7 @@ class Chart:
     title: str
     x_label: str
     y_label: str
-    lines: dict[str, tuple[Sequence[float], Sequence[float]]]
+    lines: dict[str, tuple[Sequence[float], Sequence[float]]]  #: name -> its x values and its y values
     note: str = ""
     log_x: bool = False
 
@@ -45,6 +45,8 @@ class Thumbnail:
 
 @dataclass(frozen=True)
 class Strips:
+    """Rows of thumbnails, each under its heading."""
+
     title: str
     rows: Sequence[tuple[str, Sequence[Thumbnail]]]
     note: str = ""

@@ -12,13 +12,16 @@ from distsub.report.text import cell_text
 from distsub.version import VERSION
 
 
-def _png(pixels: Array, side: int | None = None) -> str:
-    image, out = Image.fromarray(pixels), io.BytesIO()
-    if side:
-        smooth = max(image.size) > side / 2
-        image = ImageOps.contain(image, (side, side), Image.Resampling.LANCZOS if smooth else Image.Resampling.NEAREST)
-    image.save(out, "PNG")
-    return f"data:image/png;base64,{base64.b64encode(out.getvalue()).decode()}"
+def _png(pixels: Array, size: int | None = None) -> str:
+    """A data URL of the image, scaled to fit a square of `size` pixels if that is given."""
+    image = Image.fromarray(pixels)
+    if size:
+        is_coarse = max(image.size) <= size / 2  # then its pixels are the data, and must not be blurred
+        resampling = Image.Resampling.NEAREST if is_coarse else Image.Resampling.LANCZOS
+        image = ImageOps.contain(image, (size, size), resampling)
+    encoded = io.BytesIO()
+    image.save(encoded, "PNG")
+    return f"data:image/png;base64,{base64.b64encode(encoded.getvalue()).decode()}"
 
 
 def as_html(page: Page) -> str:
