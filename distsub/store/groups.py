@@ -13,7 +13,7 @@ import zarr
 from zarr.abc.store import ByteRequest
 from zarr.codecs import Crc32cCodec, ZstdCodec
 from zarr.core.buffer import Buffer, BufferPrototype
-from zarr.storage import ObjectStore, WrapperStore
+from zarr.storage import ObjectStore, StorePath, WrapperStore
 
 from distsub.arrays import Array
 from distsub.errors import DamagedIndexError, DistsubError, PassingError
@@ -21,6 +21,7 @@ from distsub.store.storage import MARKER, Storage
 
 DATA = "data"
 _CHUNK_BYTES = 16 << 20
+_CHECKSUM_BYTES = 4
 
 
 class ZarrView(WrapperStore[Any]):
@@ -39,13 +40,19 @@ class _Chunks(ZarrView):
 
     async def get(self, key: str, prototype: BufferPrototype, byte_range: ByteRequest | None = None) -> Buffer | None:
         found = await super().get(key, prototype, byte_range)
-        if key.rpartition("/")[2].startswith("c."):
-            if found is None:
-                raise damaged(self.storage, key, "is missing")
-            data = found.as_numpy_array()
-            if google_crc32c.value(data[:-4]).to_bytes(4, "little") != data[-4:].tobytes():
-                raise damaged(self.storage, key, "fails its checksum")
+        is_chunk = key.rpartition("/")[2].startswith("c.")
+        if is_chunk:
+            self._check(key, found)
         return found
+
+    def _check(self, key: str, chunk: Buffer | None) -> None:
+        """Zarr would fill in for a missing chunk, and would not say which chunk is corrupt."""
+        if chunk is None:
+            raise damaged(self.storage, key, "is missing")
+        data = chunk.as_numpy_array()
+        checksum = google_crc32c.value(data[:-_CHECKSUM_BYTES]).to_bytes(_CHECKSUM_BYTES, "little")
+        if checksum != data[-_CHECKSUM_BYTES:].tobytes():
+            raise damaged(self.storage, key, "fails its checksum")
 
     async def set(self, key: str, value: Buffer) -> None:
         await super().set(key, value)
@@ -53,6 +60,7 @@ class _Chunks(ZarrView):
 
 
 def damaged(storage: Storage, key: str, fault: str) -> DistsubError:
+    """The error for a bad object. If the marker is gone too, the storage has more likely been unmounted."""
     if storage.get(MARKER) is None:
         return PassingError(f"the index {storage.url} has gone away")
     return DamagedIndexError(f"the index is damaged: {storage.url}/{key} {fault}")
@@ -64,7 +72,26 @@ def new_name(label: str) -> str:
 
 
 def age(name: str) -> float:
+    """The seconds since `new_name` gave this name."""
     return time.time() - int(name.partition("-")[0])
+
+
+def _write_array(path: StorePath, values: Array, dimension_names: Any) -> None:
+    """In chunks of whole rows, each of which ends in its checksum."""
+    row_bytes = max(values[:1].nbytes, 1)
+    chunk_rows = min(len(values), _CHUNK_BYTES // row_bytes)
+    compressors: list[Any] = [Crc32cCodec()]
+    if values.dtype != np.float32:  # features hardly shrink
+        compressors.insert(0, ZstdCodec(level=1))
+    zarr.create_array(
+        path,
+        data=values,
+        chunks=tuple(max(size, 1) for size in (chunk_rows, *values.shape[1:])),
+        compressors=compressors,
+        chunk_key_encoding={"name": "default", "separator": "."},
+        dimension_names=dimension_names,
+        config={"write_empty_chunks": True},
+    )
 
 
 @dataclass(frozen=True)
@@ -81,46 +108,48 @@ class Group(Mapping[str, Array]):
     ) -> "Group":
         """Nothing refers to the group until its writer has returned, so a torn one is only an orphan."""
         group = cls(storage, new_name(label))
+        dimensions = dimensions or {}
         with storage.explained("write to"):
             store = _Chunks(storage)
             for key, values in arrays.items():
-                rows = min(len(values), _CHUNK_BYTES // max(values[:1].nbytes, 1))
-                zarr.create_array(
-                    zarr.storage.StorePath(store, f"{DATA}/{group.name}/{key}"),
-                    data=values,
-                    chunks=tuple(max(size, 1) for size in (rows, *values.shape[1:])),
-                    compressors=[*([] if values.dtype == np.float32 else [ZstdCodec(level=1)]), Crc32cCodec()],
-                    chunk_key_encoding={"name": "default", "separator": "."},
-                    dimension_names=(dimensions or {}).get(key),
-                    config={"write_empty_chunks": True},
-                )
+                _write_array(StorePath(store, f"{group._prefix}/{key}"), values, dimensions.get(key))
         metadata = {"zarr_format": 3, "node_type": "group", "attributes": {"arrays": list(arrays)}}
-        storage.put(f"{DATA}/{group.name}/zarr.json", json.dumps(metadata).encode())
+        storage.put(f"{group._prefix}/zarr.json", json.dumps(metadata).encode())
         return group
 
     def __reduce__(self) -> tuple[Any, ...]:
+        """Open arrays do not travel to a worker."""
         return Group, (self.storage, self.name)
 
-    def _metadata(self, path: str) -> Any:
-        key = f"{DATA}/{path}/zarr.json"
-        if (text := self.storage.get(key)) is None:
+    @property
+    def _prefix(self) -> str:
+        return f"{DATA}/{self.name}"
+
+    def _metadata(self, prefix: str) -> Any:
+        key = f"{prefix}/zarr.json"
+        text = self.storage.get(key)
+        if text is None:
             raise damaged(self.storage, key, "is missing")
         try:
             return json.loads(text)
         except ValueError:
             raise damaged(self.storage, key, "is not JSON") from None
 
+    def _array_names(self) -> list[str]:
+        return list(self._metadata(self._prefix)["attributes"]["arrays"])
+
     def array(self, key: str) -> Any:
+        """The Zarr array, of which nothing is read yet."""
         if key not in self._opened:
-            path = f"{self.name}/{key}"
-            metadata = self._metadata(path)
-            try:
-                self._opened[key] = zarr.Array.from_dict(
-                    zarr.storage.StorePath(_Chunks(self.storage), f"{DATA}/{path}"), metadata
-                )
-            except (LookupError, TypeError, ValueError):
-                raise damaged(self.storage, f"{DATA}/{path}/zarr.json", "does not describe an array") from None
+            self._opened[key] = self._open(f"{self._prefix}/{key}")
         return self._opened[key]
+
+    def _open(self, prefix: str) -> Any:
+        metadata = self._metadata(prefix)
+        try:
+            return zarr.Array.from_dict(StorePath(_Chunks(self.storage), prefix), metadata)
+        except (LookupError, TypeError, ValueError):
+            raise damaged(self.storage, f"{prefix}/zarr.json", "does not describe an array") from None
 
     def read(self, key: str, rows: slice = slice(None)) -> Array:
         with self.storage.explained("read from"):
@@ -130,10 +159,10 @@ class Group(Mapping[str, Array]):
         return self.read(key)
 
     def __contains__(self, key: object) -> bool:
-        return key in list(iter(self))
+        return key in self._array_names()
 
     def __iter__(self) -> Iterator[str]:
-        yield from self._metadata(self.name)["attributes"]["arrays"]
+        yield from self._array_names()
 
     def __len__(self) -> int:
-        return len(list(iter(self)))
+        return len(self._array_names())

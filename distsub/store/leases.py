@@ -1,4 +1,4 @@
-"""Leases keep `prune` and writers apart. Each side announces itself and then looks for the other."""
+"""Leases keep `prune` and writers apart. Each announces itself and then looks for the other."""
 
 import threading
 import time
@@ -10,18 +10,25 @@ from distsub.store.groups import new_name
 from distsub.store.storage import Storage
 
 LEASES = "leases"
-RENEW_SECONDS, EXPIRY_SECONDS = 20, 300
+RENEW_SECONDS = 20
+EXPIRY_SECONDS = 300
 
 
 class Lease:
+    """An object that holds the time of its last renewal. Its name says whether a writer or a pruner holds it."""
+
     def __init__(self, storage: Storage, role: str) -> None:
-        self.storage, self.key = storage, f"{LEASES}/{new_name(role)}"
-        self._renewed, self._lapsed, self._done = time.time(), False, threading.Event()
+        self.storage = storage
+        self.key = f"{LEASES}/{new_name(role)}"
+        self._renewed = time.time()
+        self._lapsed = False
+        self._done = threading.Event()
 
     def _renew(self) -> None:
         now = time.time()
         self.storage.put(self.key, str(now).encode())
-        self._lapsed |= now - self._renewed > EXPIRY_SECONDS
+        if now - self._renewed > EXPIRY_SECONDS:
+            self._lapsed = True
         self._renewed = now
 
     def _keep_alive(self) -> None:
@@ -37,6 +44,7 @@ class Lease:
     @classmethod
     @contextmanager
     def held(cls, storage: Storage, role: str) -> Iterator["Lease"]:
+        """A lease that a thread renews until the block ends."""
         lease = cls(storage, role)
         lease._renew()
         keeper = threading.Thread(target=lease._keep_alive, daemon=True)
@@ -54,16 +62,23 @@ def anyone_is(storage: Storage, role: str) -> bool:
     """Whether a live lease has this role. Expired ones are cleared away."""
     live = False
     for name in storage.children(LEASES):
-        if f"-{role}-" in name and (renewed := storage.get(key := f"{LEASES}/{name.partition('#')[0]}")) is not None:
-            if time.time() - float(renewed or 0) < EXPIRY_SECONDS:
-                live = True
-            else:
-                storage.remove(key)
+        if f"-{role}-" not in name:
+            continue
+        key = f"{LEASES}/{name.partition('#')[0]}"  # on a disk, obstore stages a write as NAME#1
+        content = storage.get(key)
+        if content is None:  # released since it was listed
+            continue
+        renewed = float(content or 0)
+        if time.time() - renewed < EXPIRY_SECONDS:
+            live = True
+        else:
+            storage.remove(key)
     return live
 
 
 @contextmanager
 def writing(storage: Storage) -> Iterator[Lease]:
+    """A writer's lease, once no pruner is at work."""
     with Lease.held(storage, "writer") as lease:
         while anyone_is(storage, "pruner"):
             time.sleep(1)

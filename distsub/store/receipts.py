@@ -19,14 +19,23 @@ class Receipt:
 
 
 def read_receipts(storage: Storage, identity: str) -> list[Receipt]:
+    """The receipts that were written under this identity."""
     receipts = []
     for name in storage.children(PENDING):
-        if name.endswith(f".{identity}.json") and (text := storage.get(f"{PENDING}/{name}")):
-            receipts.append(Receipt(name.partition(".")[0], [Entry(*entry) for entry in json.loads(text)]))
+        if not name.endswith(f".{identity}.json"):
+            continue
+        text = storage.get(f"{PENDING}/{name}")
+        if text:  # another run may have dropped it since it was listed
+            entries = [Entry(*entry) for entry in json.loads(text)]
+            receipts.append(Receipt(_segment_of(name), entries))
     return receipts
 
 
 def drop_receipts(storage: Storage, segments: set[str]) -> None:
     for name in storage.children(PENDING):
-        if name.partition(".")[0] in segments:
+        if _segment_of(name) in segments:
             storage.remove(f"{PENDING}/{name}")
+
+
+def _segment_of(name: str) -> str:
+    return name.partition(".")[0]

@@ -49,21 +49,34 @@ class Rows:
         return groups(self.places[:, 0])
 
     def storage_order(self) -> Array:
+        """Positions of the rows, by segment and then by their number there."""
         return np.lexsort(self.places.T[::-1])
 
     def read(self, name: str) -> Array:
-        out = None
-        for positions in self.by_segment():
-            segment, rows = self.places[positions[0], 0], self.places[positions, 1]
-            first = int(rows.min())
-            found = Group(self.storage, self.segments[segment]).read(name, slice(first, int(rows.max()) + 1))
-            if len(found) != len(rows) or (np.diff(rows) != 1).any():
-                found = found[rows - first]
-            if len(positions) == len(self):
-                return found
-            out = np.empty((len(self), *found.shape[1:]), found.dtype) if out is None else out
-            out[positions] = found
-        return np.empty(0) if out is None else out
+        """These rows of one array, in this handle's order."""
+        by_segment = self.by_segment()
+        if not by_segment:
+            return np.empty(0)
+        first, *others = by_segment
+        found = self._read_in_segment(name, first)
+        if not others:
+            return found
+        out = np.empty((len(self), *found.shape[1:]), found.dtype)
+        out[first] = found
+        for positions in others:
+            out[positions] = self._read_in_segment(name, positions)
+        return out
+
+    def _read_in_segment(self, name: str, positions: Array) -> Array:
+        """One read of the range that covers the rows, and a copy only if they are not just that range."""
+        segment = self.segments[self.places[positions[0], 0]]
+        rows = self.places[positions, 1]
+        start = int(rows.min())
+        covering = Group(self.storage, segment).read(name, slice(start, int(rows.max()) + 1))
+        if len(covering) == len(rows) and (np.diff(rows) == 1).all():
+            return covering
+        picked: Array = covering[rows - start]
+        return picked
 
     def read_all(self, names: Iterable[str]) -> Arrays:
         return {name: self.read(name) for name in names}

@@ -20,6 +20,8 @@ from distsub.locations import Location, absolute
 #: The file that makes a place an index.
 MARKER = "distsub-index.json"
 _RETRIES: Any = {"max_retries": 6, "retry_timeout": timedelta(seconds=20)}
+#: Faults that trying again will not mend, where obstore tells them only in its message.
+_LASTING = re.compile(r"403 Forbidden|NoSuchBucket|Permission denied|Read-only file")
 
 
 @cache
@@ -30,6 +32,28 @@ def _s3(url: str, environment: tuple[tuple[str, str], ...]) -> S3Store:
     endpoint = given.get("AWS_ENDPOINT_URL_S3") or given.get("AWS_ENDPOINT_URL") or given.get("AWS_ENDPOINT", "")
     options: Any = {"allow_http": endpoint.startswith("http://")}
     return S3Store(bucket, prefix=prefix or None, client_options=options, retry_config=_RETRIES)
+
+
+def _cause(error: Exception) -> str:
+    """S3's error code, or else the start of the message. A server's reply is left out, since it may quote a key."""
+    code = re.search(r"<Code>(\w+)</Code>", str(error))
+    if code:
+        return code[1]
+    first_line = str(error).partition("\n")[0]
+    return first_line.partition("<")[0][:300]
+
+
+def _is_lasting(error: Exception) -> bool:
+    denied = isinstance(error, PermissionDeniedError | UnauthenticatedError | PermissionError)
+    return denied or bool(_LASTING.search(str(error)))
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 @dataclass(frozen=True)
@@ -50,20 +74,19 @@ class Storage:
             if not self.folder.is_dir():
                 raise FileNotFoundError(self.url)
             return LocalStore(self.folder)
-        return _s3(self.url, tuple(item for item in os.environ.items() if item[0].startswith("AWS_")))
+        environment = tuple((name, value) for name, value in os.environ.items() if name.startswith("AWS_"))
+        return _s3(self.url, environment)
 
     @contextmanager
     def explained(self, doing: str) -> Iterator[None]:
-        """Turn a storage fault into one line. A server's reply is left out, since it may quote a key."""
+        """Turn a storage fault into one line, and into a PassingError if it is worth another try."""
         try:
             yield
         except (BaseError, OSError) as error:
-            text = str(error).partition("\n")[0]
-            code = re.search(r"<Code>(\w+)</Code>", str(error))
-            cause = code[1] if code else text.partition("<")[0][:300]
-            denied = isinstance(error, PermissionDeniedError | UnauthenticatedError | PermissionError)
-            lasting = denied or re.search(r"403 Forbidden|NoSuchBucket|Permission denied|Read-only file", str(error))
-            raise (DistsubError if lasting else PassingError)(f"cannot {doing} {self.url}: {cause}") from None
+            message = f"cannot {doing} {self.url}: {_cause(error)}"
+            if _is_lasting(error):
+                raise DistsubError(message) from None
+            raise PassingError(message) from None
 
     def get(self, key: str) -> bytes | None:
         with self.explained(f"read {key} in"):
@@ -84,16 +107,14 @@ class Storage:
 
     def settle(self, key: str) -> None:
         """Make a local file outlast a power cut, and as private as the folder that it is in."""
-        if self.folder:
-            path = self.folder / key
-            if not self.folder.stat().st_mode & 0o077:
-                path.chmod(0o600)
-            for each in (path, path.parent):
-                descriptor = os.open(each, os.O_RDONLY)
-                try:
-                    os.fsync(descriptor)
-                finally:
-                    os.close(descriptor)
+        if not self.folder:
+            return
+        path = self.folder / key
+        open_to_others = self.folder.stat().st_mode & 0o077
+        if not open_to_others:
+            path.chmod(0o600)
+        _sync(path)
+        _sync(path.parent)
 
     def children(self, prefix: str = "") -> list[str]:
         """The names directly under a prefix, sorted."""
@@ -114,7 +135,10 @@ class Storage:
         """Remove an object, or all under a prefix. It is no error if there is none."""
         with self.explained(f"remove {key} from"):
             if not self.folder:
-                self.objects.delete([*self.sizes(key), *([key] if key else [])])
+                keys = list(self.sizes(key))
+                if key:
+                    keys.append(key)
+                self.objects.delete(keys)
             elif (self.folder / key).is_dir():
                 shutil.rmtree(self.folder / key)
             else:

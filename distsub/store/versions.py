@@ -20,6 +20,7 @@ from distsub.store.rows import Rows
 from distsub.store.storage import MARKER, Storage
 
 VERSIONS = "versions"
+#: What may lie in a folder that still counts as empty.
 _HARMLESS = {"lost+found", ".DS_Store", ".gitkeep"}
 
 
@@ -28,7 +29,8 @@ def manifest_key(version: int) -> str:
 
 
 def is_index(storage: Storage) -> bool:
-    if (text := storage.get(MARKER)) is None:
+    text = storage.get(MARKER)
+    if text is None:
         return False
     try:
         check_format(json.loads(text)["format"], storage.url)
@@ -49,32 +51,45 @@ def check_usable(storage: Storage) -> None:
 @contextmanager
 def claimed(storage: Storage, private: bool) -> Iterator[None]:
     """Mark the place as an index. If the first run is refused before it has described a file, unmark it."""
-    fresh, made = not is_index(storage), storage.folder is not None and not storage.folder.exists()
-    if storage.folder and (fresh or not version_numbers(storage)):
+    unmarked = not is_index(storage)
+    folder = storage.folder
+    folder_is_new = folder is not None and not folder.exists()
+    if folder and (unmarked or not version_numbers(storage)):
         with storage.explained("create"):
-            storage.folder.mkdir(parents=True, exist_ok=True)
+            folder.mkdir(parents=True, exist_ok=True)
             if private:
-                storage.folder.chmod(0o700)
-    fresh = fresh and storage.put(MARKER, json.dumps({"format": FORMAT}).encode(), only_if_absent=True)
+                folder.chmod(0o700)
+    marker = json.dumps({"format": FORMAT}).encode()
+    marked_by_this_run = unmarked and storage.put(MARKER, marker, only_if_absent=True)
     try:
         yield
     except DistsubError:
-        with suppress(DistsubError, OSError):
-            if fresh and not any(map(storage.children, (VERSIONS, PENDING, LEASES))):
-                for key in (DATA, LEASES, MARKER):
-                    storage.remove(key)
-                if made and storage.folder:
-                    storage.folder.rmdir()
+        if marked_by_this_run:
+            with suppress(DistsubError, OSError):  # the run's own error is the one to report
+                _unmark_if_unused(storage, folder_is_new)
         raise
 
 
+def _unmark_if_unused(storage: Storage, remove_folder: bool) -> None:
+    if any(storage.children(prefix) for prefix in (VERSIONS, PENDING, LEASES)):
+        return
+    for key in (DATA, LEASES, MARKER):
+        storage.remove(key)
+    if remove_folder and storage.folder:
+        storage.folder.rmdir()
+
+
 def version_numbers(storage: Storage) -> list[int]:
-    return [int(name[:-5]) for name in storage.children(VERSIONS) if re.fullmatch(r"\d{8}\.json", name)]
+    """In ascending order."""
+    names = storage.children(VERSIONS)
+    return [int(name.removesuffix(".json")) for name in names if re.fullmatch(r"\d{8}\.json", name)]
 
 
 def read_manifest(storage: Storage, version: int) -> Manifest:
-    if (text := storage.get(manifest_key(version))) is None:
-        if not (kept := version_numbers(storage)):
+    text = storage.get(manifest_key(version))
+    if text is None:
+        kept = version_numbers(storage)
+        if not kept:
             raise damaged(storage, manifest_key(version), "is missing")
         raise DistsubError(f"{storage.url} has no version {version}; it has {kept[0]} to {kept[-1]}")
     try:
@@ -92,17 +107,24 @@ class Snapshot:
 
     @classmethod
     def latest(cls, storage: Storage) -> "Snapshot | None":
-        versions = version_numbers(storage) if is_index(storage) else []
-        return cls(storage, read_manifest(storage, versions[-1])) if versions else None
+        """The newest version, if the place is an index and has one."""
+        if not is_index(storage):
+            return None
+        versions = version_numbers(storage)
+        if not versions:
+            return None
+        return cls(storage, read_manifest(storage, versions[-1]))
 
     @classmethod
     def open(cls, location: Location, at: int | None = None) -> "Snapshot":
         storage = Storage.at(location)
         if not is_index(storage):
             raise DistsubError(f"there is no distsub index at {storage.url}")
-        if not (versions := version_numbers(storage)):
+        versions = version_numbers(storage)
+        if not versions:
             raise DistsubError(f"{storage.url} has no finished version yet; run distsub index")
-        return cls(storage, read_manifest(storage, versions[-1] if at is None else at))
+        version = versions[-1] if at is None else at
+        return cls(storage, read_manifest(storage, version))
 
     def group(self, name: str) -> Group:
         return Group(self.storage, name)
