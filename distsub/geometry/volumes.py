@@ -15,6 +15,8 @@ FUNCTIONS: dict[str, Callable[[Array, float], Array]] = {
     "gdt": lambda distance, sigma: np.exp(-((distance / sigma) ** 2)),
     "ldt": lambda distance, k: np.maximum(1 - distance / k, 0),
 }
+#: name -> the power of an offset along one axis; the three axes' powers add up.
+_POWERS = {"euclidean": 2, "manhattan": 1}
 
 
 @kernel
@@ -27,7 +29,7 @@ def _sweep(source: Array, costs: Array, target: Array, turned: Array) -> None:
     for i in range(size):
         target[i, :] = source[i]
     for j in range(size):
-        if source[j].min() == costs[size]:
+        if source[j].min() == costs[size]:  # an empty slab
             continue
         for i in range(size):
             cost, given, best = costs[abs(i - j)], source[j], target[i]
@@ -40,6 +42,7 @@ def _sweep(source: Array, costs: Array, target: Array, turned: Array) -> None:
 
 @kernel
 def _transform(bits: Array, costs: Array, table: Array, volumes: Array) -> None:
+    """Unpack each grid, sweep it along its three axes in turn, and look up the function of each total cost."""
     size = len(costs) - 1
     grid, work = np.empty(size**3, np.uint16), np.empty((size, size * size), np.uint16)
     for model in range(len(bits)):
@@ -60,20 +63,24 @@ def resolution_of(bits: Array) -> int:
 def distance_function(bits: Array, function: str = "idt", width: float = 1.0, metric: str = "euclidean") -> Array:
     """(model, R, R, R) float32 from (model, R^3 / 8) packed occupancy, for R up to 128."""
     size = resolution_of(bits)
-    power = {"euclidean": 2, "manhattan": 1}[metric]
-    far = 3 * size**power  # what an empty grid gets; one more step still fits 16 bits
-    costs = np.append(np.arange(size) ** power, min(far, 0xFFFF - size**power)).astype(np.uint16)
-    table = FUNCTIONS[function](np.arange(far + 1) ** (1 / power), width).astype(np.float32)
+    power = _POWERS[metric]
+    beyond_reach = 3 * size**power
+    # An empty voxel starts at a cost to which one more offset can be added within 16 bits.
+    empty_cost = min(beyond_reach, np.iinfo(np.uint16).max - size**power)
+    costs = np.append(np.arange(size) ** power, empty_cost).astype(np.uint16)
+    distances = np.arange(beyond_reach + 1) ** (1 / power)
+    table = FUNCTIONS[function](distances, width).astype(np.float32)
     volumes = np.empty((len(bits), size**3), np.float32)
     _transform(for_kernel(bits, np.uint8), costs, table, volumes)
     return volumes.reshape(-1, size, size, size)
 
 
 def pooled(volumes: Array, most: int) -> Array:
-    """Volumes averaged over the smallest equal cubes that bring their side to at most `most`."""
-    size = volumes.shape[-1]
-    step = next(step for step in range(1, size + 1) if size % step == 0 and size // step <= most)
-    if step == 1:
+    """Volumes averaged over the smallest equal cubes that bring their resolution to at most `most`."""
+    resolution = volumes.shape[-1]
+    if resolution <= most:
         return volumes
-    coarse: Array = volumes.reshape(-1, *(size // step, step) * 3).mean((2, 4, 6))
+    cubes = max(count for count in range(1, most + 1) if resolution % count == 0)
+    edge = resolution // cubes
+    coarse: Array = volumes.reshape(-1, cubes, edge, cubes, edge, cubes, edge).mean((2, 4, 6))
     return coarse
