@@ -11,8 +11,12 @@ from distsub.kernels.vectors import Point, cross, dot, minus, plus, row, times
 _VISIBLE = 0.25
 #: A hidden point counts as a poor fit, or poses that hide most of the face would win.
 _HIDDEN_MISFIT = 0.8
-#: Rotations are solved for about a point this far behind the nose tip, in units of _ARM millimetres.
-_PIVOT, _ARM = (0.0, 10.0, -30.0), 40.0
+#: Rotations are solved for about this point in the middle of the face, where they hardly mix with shifts.
+_PIVOT = (0.0, 10.0, -30.0)
+#: And as the movement of a point so many millimetres from it, so that one damping suits all six unknowns.
+_ARM = 40.0
+#: Of the weight that holds a shift. It keeps a face from sliding far along a flat surface.
+_DAMPING = 1e-3
 
 
 @inline
@@ -23,17 +27,17 @@ def _turned(pose: Array, point: Point) -> Point:
 @inline
 def _gather(model: Array, surface: Array, pose: Array, scale: float, system: Array) -> float:
     """Add up the upper half of the normal equations (6, 7). Returns the misfit, from 0 to 1."""
-    shift, misfit, seen = (pose[0, 3], pose[1, 3], pose[2, 3]), 0.0, 1e-9
+    shift, misfit, total = (pose[0, 3], pose[1, 3], pose[2, 3]), 0.0, 1e-9
     pivot = _turned(pose, _PIVOT)
     for at in range(len(model)):
         facing = _turned(pose, (model[at, 3], model[at, 4], model[at, 5]))
         turned, weight = _turned(pose, row(model, at)), model[at, 6]
         if facing[2] < _VISIBLE:
-            seen, misfit = seen + weight, misfit + _HIDDEN_MISFIT * weight
+            total, misfit = total + weight, misfit + _HIDDEN_MISFIT * weight
             continue
         x, y, z = plus(turned, shift)
         u, v = x / PITCH, y / PITCH
-        seen, misfit = seen + weight, misfit + weight
+        total, misfit = total + weight, misfit + weight  # a full misfit, until a partner is found
         if not (0 <= u < surface.shape[0] - 1 and 0 <= v < surface.shape[1] - 1):
             continue
         i, j = int(u + 0.5), int(v + 0.5)
@@ -42,7 +46,7 @@ def _gather(model: Array, surface: Array, pose: Array, scale: float, system: Arr
         if np.isnan(gap):
             continue
         agreement = max(dot(normal, facing), 0.0)
-        trust = 1 / (1 + (gap / scale) ** 2)
+        trust = 1 / (1 + (gap / scale) ** 2)  # Cauchy's weight
         misfit -= weight * trust * agreement**8
         lever = times(cross(minus(turned, pivot), normal), 1 / _ARM)
         terms = (lever[0], lever[1], lever[2], normal[0], normal[1], normal[2], gap)
@@ -50,13 +54,13 @@ def _gather(model: Array, surface: Array, pose: Array, scale: float, system: Arr
             weighted = weight * trust * agreement * terms[a]
             for b in range(a, 7):
                 system[a, b] += weighted * terms[b]
-    return misfit / seen
+    return misfit / total
 
 
 @inline
 def _solve(system: Array) -> None:
-    """In place, damped; the last column becomes the step."""
-    damping = 1e-3 * (system[3, 3] + system[4, 4] + system[5, 5]) + 1e-9
+    """By Gauss-Jordan elimination, in place and damped; the last column becomes the step."""
+    damping = _DAMPING * (system[3, 3] + system[4, 4] + system[5, 5]) + 1e-9
     for a in range(6):
         system[a, a] += damping
         for b in range(a):
