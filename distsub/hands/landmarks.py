@@ -8,21 +8,35 @@ import numpy as np
 
 from distsub.arrays import Array
 from distsub.errors import BadFileError
+from distsub.hands.points import evenly, mirrored
 
+THUMB, INDEX, MIDDLE, RING, LITTLE = range(5)
+FINGERS = 5
+
+#: The outline is taken at so many even steps, and blurred by so many of them to lose the pixels' staircase.
 _POINTS = 1400
+_BLUR = 1.5
+#: The palm's radius is measured on an image that is so many times smaller.
+_COARSER = 4
+
+#: In palm radii: a tip is tested against the two points this far from it along the outline. They must be
+#: no further apart than a finger is wide, and the tip must stand this high above them.
+_TIP_REACH = 0.75
+_WIDEST_FINGER = 0.78
+_LEAST_TIP_HEIGHT = 0.5
+_MOST_TIPS = 10
+#: Points within about this share of a valley's depth belong to its floor.
+_FLOOR = 0.02
+#: The valleys that bound each finger. That of the thumb lies too far down the palm to bound the index finger.
+_VALLEYS_BESIDE = ([0], [1], [1, 2], [2, 3], [3])
 #: A finger turns about its knuckle, which lies this share of its length inside the palm.
 _KNUCKLE = np.array([0.45, 0.25, 0.25, 0.25, 0.25])
 
 
-def evenly(curve: Array, count: int) -> Array:
-    """Points at equal steps along an open curve, both ends included."""
-    along = np.append(0, np.cumsum(np.abs(np.diff(curve))))
-    points: Array = np.interp(np.linspace(0, along[-1], count), along, curve)
-    return points
-
-
 def _smoothed(loop: Array, sigma: float) -> Array:
-    return np.fft.ifft(np.fft.fft(loop) * np.exp(-2 * (np.pi * sigma * np.fft.fftfreq(len(loop))) ** 2))
+    """A Gaussian blur along a closed curve."""
+    gains = np.exp(-2 * (np.pi * sigma * np.fft.fftfreq(len(loop))) ** 2)
+    return np.fft.ifft(np.fft.fft(loop) * gains)
 
 
 def _area(loop: Array) -> float:
@@ -30,23 +44,39 @@ def _area(loop: Array) -> float:
     return float((loop.conj() * np.roll(loop, -1)).imag.sum() / 2)
 
 
+def _even_loop(outline: Array) -> Array:
+    """The outline at even steps, smooth, and running clockwise in the image."""
+    closed = np.append(outline, outline[0])
+    loop = _smoothed(evenly(closed, _POINTS + 1)[:-1], _BLUR)
+    return loop if _area(loop) > 0 else loop[::-1]
+
+
 def _palm_radius(loop: Array) -> float:
     """Of the largest circle within the outline."""
-    corners = (np.column_stack([loop.real - loop.real.min(), loop.imag - loop.imag.min()]) / 4 + 1).astype(np.int32)
-    filled = cv2.fillPoly(np.zeros(corners.max(0)[::-1] + 2, np.uint8), [corners[::4].copy()], (1,))
-    return 4 * float(cv2.distanceTransform(filled, cv2.DIST_L2, 5).max())
+    from_corner = np.column_stack([loop.real - loop.real.min(), loop.imag - loop.imag.min()])
+    corners = (from_corner / _COARSER + 1).astype(np.int32)
+    last_column, last_row = corners.max(0)
+    canvas = np.zeros((last_row + 2, last_column + 2), np.uint8)  # with an empty border
+    filled = cv2.fillPoly(canvas, [corners[::_COARSER].copy()], (1,))
+    return _COARSER * float(cv2.distanceTransform(filled, cv2.DIST_L2, cv2.DIST_MASK_5).max())
 
 
 def _tips(loop: Array, radius: float) -> Array:
     """Where the outline turns back on itself around something as narrow as a finger."""
-    reach = max(1, round(0.75 * radius / np.abs(np.diff(loop)).mean()))
-    before, after = np.roll(loop, reach), np.roll(loop, -reach)
+    step = np.abs(np.diff(loop)).mean()
+    reach = max(1, round(_TIP_REACH * radius / step))
+    before = np.roll(loop, reach)
+    after = np.roll(loop, -reach)
     convex = ((loop - before).conj() * (after - loop)).imag > 0
-    height = np.abs(loop - (before + after) / 2) / radius * (convex & (np.abs(after - before) < 0.78 * radius))
+    narrow = np.abs(after - before) < _WIDEST_FINGER * radius
+    heights = np.abs(loop - (before + after) / 2) / radius
+    heights[~(convex & narrow)] = 0
     tips: list[int] = []
-    while len(tips) < 10 and height.max() > 0.5:
-        tips.append(int(height.argmax()))
-        height[np.arange(tips[-1] - reach, tips[-1] + reach) % len(loop)] = 0
+    while len(tips) < _MOST_TIPS and heights.max() > _LEAST_TIP_HEIGHT:
+        tip = int(heights.argmax())
+        tips.append(tip)
+        same_finger = np.arange(tip - reach, tip + reach) % len(loop)
+        heights[same_finger] = 0
     return np.sort(tips)
 
 
@@ -56,8 +86,8 @@ class Landmarks:
 
     outline: Array  #: from the wrist, round the thumb and the fingers, to the wrist
     tips: Array  #: (5,) positions in the outline
-    valleys: Array  #: (4,)
-    roots: Array  #: (5, 2) where each finger leaves the palm, on both its sides
+    valleys: Array  #: (4,) likewise
+    roots: Array  #: (5, 2) where each finger leaves the palm, on both its edges
     axes: Array  #: (5,) unit directions from base to tip
     bases: Array  #: (5,) points
     left: bool
@@ -76,58 +106,86 @@ class Landmarks:
 def _valleys(outline: Array, tips: Array) -> Array:
     """Between two tips, the middle of the stretch that is furthest from both: a valley's floor may be flat."""
     valleys = []
-    for a, b in pairwise(tips):
-        depth = np.abs(outline[a:b] - outline[a]) + np.abs(outline[a:b] - outline[b])
-        valleys.append(round(np.average(np.arange(a, b), weights=np.exp((depth - depth.max()) / (0.02 * depth.max())))))
+    for start, end in pairwise(tips):
+        stretch = outline[start:end]
+        depths = np.abs(stretch - outline[start]) + np.abs(stretch - outline[end])
+        deepest = depths.max()
+        weights = np.exp((depths - deepest) / (_FLOOR * deepest))
+        valleys.append(round(np.average(np.arange(start, end), weights=weights)))
     return np.array(valleys)
 
 
-def _finger(outline: Array, tip: int, valleys: list[int]) -> tuple[list[int], complex, complex]:
-    """Its roots, axis and base. Both sides are taken as long as the shorter one that ends in a valley."""
-    span = min(min(abs(valley - tip) for valley in valleys), tip, len(outline) - 1 - tip)
-    steps = np.arange(span // 4, 4 * span // 5 + 1)
-    middles = (outline[tip - steps] + outline[tip + steps]) / 2
-    offsets = middles - middles.mean()
-    axis = np.sqrt((offsets**2).sum())
-    axis *= np.sign(((outline[tip] - middles.mean()) / axis).real) / abs(axis)
-    depth = max(((outline[valleys] - middles.mean()) / axis).real)
-    return [tip - span, tip + span], axis, middles.mean() + depth * axis
+def _webs(outline: Array, valleys: Array) -> Array:
+    """The three distances from one valley to the next."""
+    distances: Array = np.abs(np.diff(outline[valleys]))
+    return distances
+
+
+def _finger(outline: Array, tip: int, valleys: Array) -> tuple[list[int], complex, complex]:
+    """Its roots, axis and base. Both edges are taken as long as the shorter one that ends in a valley."""
+    to_valley = np.abs(valleys - tip).min()
+    span = min(to_valley, tip, len(outline) - 1 - tip)
+    steps = np.arange(span // 4, 4 * span // 5 + 1)  # without the round tip and the flare at the root
+    midline = (outline[tip - steps] + outline[tip + steps]) / 2
+    centre = midline.mean()
+    axis = np.sqrt(((midline - centre) ** 2).sum())  # the principal axis: squaring makes opposite offsets agree
+    towards_tip = np.sign(((outline[tip] - centre) / axis).real)
+    axis *= towards_tip / abs(axis)
+    highest_valley = max(((outline[valleys] - centre) / axis).real)
+    return [tip - span, tip + span], axis, centre + highest_valley * axis
+
+
+def _from_the_wrist(loop: Array, tips: Array) -> tuple[Array, Array]:
+    """The loop and its tips, counted from halfway between the last tip and the first."""
+    gap = (tips[0] - tips[-1]) % len(loop)
+    wrist = (tips[-1] + gap // 2) % len(loop)
+    return np.roll(loop, -wrist), (tips - wrist) % len(loop)
 
 
 def _hand_with(loop: Array, tips: Array) -> Landmarks:
     """`tips` are five positions, in order round the loop."""
-    wrist = (tips[-1] + (tips[0] - tips[-1]) % len(loop) // 2) % len(loop)
-    loop, tips = np.roll(loop, -wrist), (tips - wrist) % len(loop)
-    webs = np.abs(np.diff(loop[_valleys(loop, tips)]))
-    # Seen from the palm with the fingers up, a left hand has its thumb on the left, where the loop starts.
-    if not (left := webs[0] > webs[-1]):
-        loop, tips = -loop[::-1].conj(), len(loop) - 1 - tips[::-1]
-    valleys = _valleys(loop, tips)
-    beside = [[valleys[0]], [valleys[1]], [*valleys[1:3]], [*valleys[2:]], [valleys[3]]]
-    fingers = (_finger(loop, tip, near) for tip, near in zip(tips, beside, strict=True))
-    roots, axes, bases = map(np.array, zip(*fingers, strict=True))
-    return Landmarks(loop, tips, valleys, roots, axes, bases, bool(left))
+    outline, tips = _from_the_wrist(loop, tips)
+    # The thumb's web is the widest. Seen from the palm with the fingers up, a left hand has its thumb on the left,
+    # where the loop starts.
+    webs = _webs(outline, _valleys(outline, tips))
+    left = bool(webs[0] > webs[-1])
+    if not left:
+        outline = mirrored(outline[::-1])
+        tips = len(outline) - 1 - tips[::-1]
+    valleys = _valleys(outline, tips)
+    fingers = [_finger(outline, tip, valleys[beside]) for tip, beside in zip(tips, _VALLEYS_BESIDE, strict=True)]
+    roots, axes, bases = zip(*fingers, strict=True)
+    return Landmarks(outline, tips, valleys, np.array(roots), np.array(axes), np.array(bases), left)
 
 
 def _is_plausible(marks: Landmarks, radius: float) -> bool:
-    lengths, webs = marks.lengths / radius, np.abs(np.diff(marks.outline[marks.valleys])) / radius
-    fan = np.angle(marks.axes[1:] / marks.axes[:-1])
-    long_enough = lengths[1:4].min() > 0.7 * lengths[1:4].max() and lengths.min() > 0.4 * lengths.max()
-    in_a_fan = fan.min() > -0.25 and fan[0] < 1.9 and fan[1:].max() < 0.9
-    return bool(long_enough and in_a_fan and 1 < lengths[2] < 3 and 0.6 < webs[0] < 2 and webs[1:].max() < 0.9)
+    """Whether it has a hand's proportions. Lengths are in palm radii, and angles in radians."""
+    lengths = marks.lengths / radius
+    long_fingers = lengths[[INDEX, MIDDLE, RING]]
+    none_cut_short = long_fingers.min() > 0.7 * long_fingers.max() and lengths.min() > 0.4 * lengths.max()
+    suit_the_palm = 1 < lengths[MIDDLE] < 3
+
+    to_next_finger = np.angle(marks.axes[1:] / marks.axes[:-1])
+    none_crossed = to_next_finger.min() > -0.25
+    none_splayed = to_next_finger[THUMB] < 1.9 and to_next_finger[INDEX:].max() < 0.9
+
+    webs = _webs(marks.outline, marks.valleys) / radius
+    evenly_spaced = 0.6 < webs[0] < 2 and webs[1:].max() < 0.9
+    return bool(none_cut_short and suit_the_palm and none_crossed and none_splayed and evenly_spaced)
 
 
 def find_landmarks(outline: Array) -> Landmarks:
-    loop = _smoothed(evenly(np.append(outline, outline[0]), _POINTS + 1)[:-1], 1.5)
-    loop = loop if _area(loop) > 0 else loop[::-1]
+    loop = _even_loop(outline)
     radius = _palm_radius(loop)
-    if len(tips := _tips(loop, radius)) < 5:
+    tips = _tips(loop, radius)
+    if len(tips) < FINGERS:
         advice = "fingers touch, are bent or are missing" if len(tips) else "there is no open hand"
         raise BadFileError(f"shows {len(tips)} separate fingers, not 5: {advice}")
-    # The corner of a sleeve or a bracelet can pass for a tip, so each run of five is tried.
-    hands = (
-        _hand_with(loop, np.roll(tips, -first)[:5]) for first in np.argsort(-((tips - np.roll(tips, 1)) % len(loop)))
-    )
-    if not (found := next((each for each in hands if _is_plausible(each, radius)), None)):
-        raise BadFileError("shows no five fingers of a hand's proportions: fingers touch, or one is bent or cut off")
-    return found
+    # The corner of a sleeve or a bracelet can pass for a tip, so each run of five is tried. The likeliest starts
+    # after the widest gap, which is the wrist.
+    gaps_before = (tips - np.roll(tips, 1)) % len(loop)
+    for first in np.argsort(-gaps_before):
+        marks = _hand_with(loop, np.roll(tips, -first)[:FINGERS])
+        if _is_plausible(marks, radius):
+            return marks
+    raise BadFileError("shows no five fingers of a hand's proportions: fingers touch, or one is bent or cut off")

@@ -1,25 +1,60 @@
 """A hand in the standard pose (thesis 3.4.2): upright, at one size, with each finger turned to a set angle."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from distsub.arrays import Array
-from distsub.hands.landmarks import Landmarks, evenly
+from distsub.hands.landmarks import FINGERS, INDEX, LITTLE, THUMB, Landmarks
+from distsub.hands.points import SUBPIXEL_BITS, as_pairs, evenly, from_pairs, mirrored, sampled, subpixel_corners
 
-SIDE, PALM_SIDE = 200, 64
-#: Where the fingers' roots go, the hand's size there, and the row at which the wrist is cut.
-_ORIGIN, _SIZE, WRIST = 112 + 93j, 62.0, 184
+#: The standard frame and the palmprint are squares of so many pixels.
+RESOLUTION = 200
+PALM_RESOLUTION = 64
+PIXELS = np.add.outer(1j * np.arange(RESOLUTION), np.arange(RESOLUTION)).astype(np.complex64)
+#: Where the middle of the fingers' valleys goes, and the hand's size there, which is about a finger's length.
+_ORIGIN = 112 + 93j
+_HAND_SIZE = 62.0
+#: The row at which the wrist is cut, and over how many rows the hand fades out before it.
+WRIST = 184
+_FADE_ROWS = 36
 #: Room around the frame for fingers that are not turned yet.
 _MARGIN = 40
+
 #: From the thumb to the little finger, clockwise from upright.
 _SET_AXES = -1j * np.exp(1j * np.radians([-45, -12, 0, 11, 26]))
+#: A finger's turn sets in between these distances from its pivot, where its base is at one.
+_BEND_START = 0.6
+_BEND_END = 1.5
+#: The turn is worked out at every so many pixels, and interpolated between them.
+_WARP_STEP = 4
+#: A finger that is so many pixels further away than the nearest has 1/e of its say in a pixel's shift.
+_WARP_BLEND = 1.2
+#: In pixels: a finger's edge that strays further from its running median is not skin.
+_LEAST_BUMP = 0.5
 #: Steps of the contour between its eleven landmarks, which makes 435 points.
 _STEPS = (50, 35, 55, 45, 45, 45, 45, 35, 35, 44)
-PIXELS = np.add.outer(1j * np.arange(SIDE), np.arange(SIDE)).astype(np.complex64)
-_TAPER = (0.5 + 0.5 * np.cos(np.pi * ((np.arange(SIDE) - WRIST) / 36 + 1).clip(0, 1)))[:, None].astype(np.float32)
+
+#: Added to grey levels, so that the logarithm does not blow up the noise of dark ones.
+_DARK_LEVEL = np.float32(8)
+#: More contrast than this, in the logarithm, is a ring and not skin.
+_MOST_CONTRAST = 0.2
+#: In standard deviations, so that a texture fits the byte in which it is stored.
+_MOST_TEXTURE = 4
+#: The palmprint is at least this share of its width deep, however high the thumb's pivot lies.
+_LEAST_PALM_DEPTH = 0.8
+
+
+def _wrist_fade() -> Array:
+    """(row, 1): a raised cosine, from one down to zero at the wrist."""
+    faded = ((np.arange(RESOLUTION) - WRIST) / _FADE_ROWS + 1).clip(0, 1)
+    return np.asarray(0.5 + 0.5 * np.cos(np.pi * faded[:, None]), np.float32)
+
+
+_FADE = _wrist_fade()
 
 
 @dataclass(frozen=True)
@@ -27,124 +62,183 @@ class Placement:
     """From the standard frame to the photograph, which is mirrored for a right hand."""
 
     origin: complex
-    factor: complex
+    factor: complex  #: turns and scales
     left: bool
 
     @classmethod
     def of(cls, marks: Landmarks) -> "Placement":
-        valleys = marks.outline[marks.valleys]
+        """The thumb moves too freely to have a say."""
+        valleys = marks.outline[marks.valleys[1:]]
+        across = valleys[-1] - valleys[0]
         # The valleys lie close together and the fingers sway, so the direction is a blend of both.
-        across = valleys[3] - valleys[1]
-        upright = -1j * across / abs(across) * np.exp(-0.25j) + 0.15 * marks.axes[1:].sum()
-        size = (marks.lengths[1:].sum() + 2 * abs(across)) / 5.2
-        return cls(valleys[1:].mean(), upright / abs(upright) * 1j * size / _SIZE, marks.left)
+        by_valleys = -1j * across / abs(across) * np.exp(-0.25j)  # their line slopes towards the little finger
+        by_fingers = marks.axes[INDEX:].sum()
+        upright = by_valleys + 0.15 * by_fingers
+        size = (marks.lengths[INDEX:].sum() + 2 * abs(across)) / 5.2
+        turn = upright / abs(upright) * 1j
+        return cls(valleys.mean(), turn * size / _HAND_SIZE, marks.left)
 
     def standard(self, marks: Landmarks) -> Landmarks:
-        outline, bases = ((each - self.origin) / self.factor + _ORIGIN for each in (marks.outline, marks.bases))
-        return replace(marks, outline=outline, bases=bases, axes=marks.axes * abs(self.factor) / self.factor)
+        return replace(
+            marks,
+            outline=(marks.outline - self.origin) / self.factor + _ORIGIN,
+            bases=(marks.bases - self.origin) / self.factor + _ORIGIN,
+            axes=marks.axes * abs(self.factor) / self.factor,
+        )
 
     def photographed(self, points: Array) -> Array:
         placed: Array = (points - _ORIGIN) * np.complex64(self.factor) + np.complex64(self.origin)
-        return placed if self.left else -placed.conj()
+        return placed if self.left else mirrored(placed)
 
 
-def _ramp(along: Array, start: float, end: float) -> Array:
+def _smoothstep(along: Array, start: float, end: float) -> Array:
     share = ((along - start) / (end - start)).clip(0, 1)
     smooth: Array = share * share * (3 - 2 * share)
     return smooth
 
 
+def _without_bumps(offsets: Array) -> Array:
+    """An edge's offsets from its finger's axis, held to their running median over half its length."""
+    reach = len(offsets) // 4
+    windows = sliding_window_view(np.pad(offsets, reach, "reflect"), 2 * reach + 1)
+    medians = np.median(windows, axis=1)
+    return np.where(np.abs(offsets - medians) > _LEAST_BUMP, medians, offsets)
+
+
 def without_rings(marks: Landmarks) -> Landmarks:
-    """A ring or a peg leaves a short bump or notch in a finger's side, which a running median removes."""
+    """A ring or a peg leaves a short bump or notch in a finger's edge, which a running median removes."""
     outline = marks.outline.copy()
     for tip, roots, axis, base in zip(marks.tips, marks.roots, marks.axes, marks.bases, strict=True):
         for root in roots:
-            side = np.arange(tip + (root - tip) // 4, root - (root - tip) // 10, np.sign(root - tip))
-            local, half = (outline[side] - base) / axis, len(side) // 4
-            level = np.median(sliding_window_view(np.pad(local.imag, half, "reflect"), 2 * half + 1), axis=1)
-            outline[side] = base + axis * (
-                local.real + 1j * np.where(np.abs(local.imag - level) > 0.5, level, local.imag)
-            )
+            span = root - tip
+            edge = np.arange(tip + span // 4, root - span // 10, np.sign(span))  # its straight part
+            local = (outline[edge] - base) / axis
+            outline[edge] = base + axis * (local.real + 1j * _without_bumps(local.imag))
     return replace(marks, outline=outline)
 
 
 def _turned_outline(marks: Landmarks, turns: Array) -> Array:
     """Each finger turned about its pivot; the turn fades out between the finger's base and the pivot."""
-    outline = marks.outline.copy()
-    for finger, (pivot, axis, base, turn) in enumerate(zip(marks.pivots, marks.axes, marks.bases, turns, strict=True)):
-        own = slice(marks.valleys[finger - 1] if finger else 0, marks.valleys[finger] if finger < 4 else None)
-        local, knuckle = (outline[own] - pivot) / axis, abs(base - pivot)
-        outline[own] = pivot + axis * local * np.exp(1j * turn * _ramp(local.real, 0.6 * knuckle, 1.5 * knuckle))
-    return outline
+    pivots = marks.pivots
+    pieces = np.split(marks.outline, marks.valleys)
+    for finger in range(FINGERS):
+        pivot = pivots[finger]
+        axis = marks.axes[finger]
+        to_base = abs(marks.bases[finger] - pivot)
+        local = (pieces[finger] - pivot) / axis
+        bend = _smoothstep(local.real, _BEND_START * to_base, _BEND_END * to_base)
+        pieces[finger] = pivot + axis * local * np.exp(1j * turns[finger] * bend)
+    return np.concatenate(pieces)
 
 
 def _unturned_pixels(marks: Landmarks, turns: Array) -> Array:
-    """For each pixel of the result, where it lay before the fingers were turned. Every fourth is computed."""
-    pixels = (PIXELS[::4, ::4] + 1.5 + 1.5j)[..., None]
-    local, knuckles = (pixels - marks.pivots) / (marks.axes * np.exp(1j * turns)), np.abs(marks.bases - marks.pivots)
-    apart = np.abs(local - local.real.clip(0, knuckles + marks.lengths))
-    shares = np.exp(-(apart - apart.min(-1, keepdims=True)) / 1.2)
-    shifts = (pixels - marks.pivots) * (np.exp(-1j * turns * _ramp(local.real / knuckles, 0.6, 1.5)) - 1)
-    blended = ((shares * shifts).sum(-1) / shares.sum(-1)).astype(np.complex64)
-    fine = cv2.resize(blended.view(np.float32).reshape(*blended.shape, 2), (SIDE, SIDE))
-    return np.asarray(PIXELS + fine.view(np.complex64)[..., 0])
+    """For each pixel of the result, where it lay before the fingers were turned."""
+    block_centres = PIXELS[::_WARP_STEP, ::_WARP_STEP] + (_WARP_STEP - 1) / 2 * (1 + 1j)
+    from_pivots = block_centres[..., None] - marks.pivots  # (row, column, finger)
+    local = from_pivots / (marks.axes * np.exp(1j * turns))
+    to_bases = np.abs(marks.bases - marks.pivots)
+    bends = _smoothstep(local.real / to_bases, _BEND_START, _BEND_END)
+    shifts = from_pivots * (np.exp(-1j * turns * bends) - 1)
+
+    # A pixel follows the fingers whose bones, from pivot to tip, are nearest.
+    to_bones = np.abs(local - local.real.clip(0, to_bases + marks.lengths))
+    shares = np.exp(-(to_bones - to_bones.min(-1, keepdims=True)) / _WARP_BLEND)
+    blended = (shares * shifts).sum(-1) / shares.sum(-1)
+    fine = cv2.resize(as_pairs(blended), (RESOLUTION, RESOLUTION))
+    return np.asarray(PIXELS + from_pairs(fine))
+
+
+def _steps_to_wrist(path: Array) -> int:
+    """How far along a path down the hand it reaches the wrist, or else its lowest point."""
+    rows = path.imag
+    return int(np.argmax(rows >= min(WRIST, rows.max())))
 
 
 def _contour(marks: Landmarks, outline: Array) -> Array:
-    """435 points that correspond from hand to hand, from one side of the wrist to the other."""
-    thumb, little = marks.tips[[0, -1]]
-    sides = (outline[thumb::-1].imag, outline[little:].imag)
-    before, after = (int(np.argmax(rows >= min(WRIST, rows.max()))) for rows in sides)
-    stops = np.sort([thumb - before, *marks.tips, *marks.valleys, little + after])
-    pieces = [evenly(outline[a : b + 1], steps + 1)[:-1] for a, b, steps in zip(stops, stops[1:], _STEPS, strict=False)]
+    """435 points that correspond from hand to hand, from one end of the wrist's cut to the other."""
+    thumb = marks.tips[THUMB]
+    little = marks.tips[LITTLE]
+    first = thumb - _steps_to_wrist(outline[thumb::-1])
+    last = little + _steps_to_wrist(outline[little:])
+    stops = np.sort([first, *marks.tips, *marks.valleys, last])
+    pieces = []
+    for (start, end), steps in zip(pairwise(stops), _STEPS, strict=True):
+        pieces.append(evenly(outline[start : end + 1], steps + 1)[:-1])
     return np.append(np.concatenate(pieces), outline[stops[-1]])
 
 
-def sampled(image: Array, points: Array) -> Array:
-    return cv2.remap(
-        image, points.astype(np.complex64).view(np.float32).reshape(*points.shape, 2), None, cv2.INTER_LINEAR
-    )  # type: ignore[arg-type,call-overload,no-any-return,unused-ignore]
+def _filled(outline: Array, size: int) -> Array:
+    """(size, size), from 0 outside to 255 inside."""
+    canvas = np.zeros((size, size), np.uint8)
+    return cv2.fillPoly(canvas, [subpixel_corners(outline)], (255,), cv2.LINE_AA, SUBPIXEL_BITS)
 
 
-def _filled(outline: Array, margin: int = 0) -> Array:
-    corners = (16 * outline).view(float).reshape(-1, 2).astype(np.int32)
-    return cv2.fillPoly(np.zeros((SIDE + 2 * margin,) * 2, np.uint8), [corners], (255,), cv2.LINE_AA, 4)
+def _silhouette(contour: Array) -> Array:
+    """The contour filled, with the wrist carried straight down to the frame's border."""
+    below_wrist = contour[[-1, 0]].real + 1j * RESOLUTION
+    return _filled(np.append(contour, below_wrist), RESOLUTION)
 
 
-def _texture(grey: Array, inside: Array) -> Array:
+def _skin(silhouette: Array, unturned_outline: Array, sources: Array) -> Array:
+    """1 at the pixels above the wrist that are well within the hand, and 0 elsewhere.
+
+    They must have been within it before the turn too: closing a web would otherwise pull background into it.
+    """
+    margin = _MARGIN * (1 + 1j)
+    unturned = _filled(unturned_outline + margin, RESOLUTION + 2 * _MARGIN)
+    in_both = np.minimum(silhouette, sampled(unturned, sources + margin))
+    well_within = cv2.erode(in_both, np.ones((7, 7), np.uint8)) > 200
+    return np.asarray(well_within & (PIXELS.imag < WRIST), np.float32)
+
+
+def _grey(image: Array, placement: Placement, sources: Array) -> Array:
+    """The photograph at these points of the standard frame, blurred first so that shrinking it does not alias."""
+    grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
+    smooth = cv2.GaussianBlur(grey, (0, 0), 0.4 * abs(placement.factor))
+    return sampled(smooth, placement.photographed(sources)).astype(np.float32)
+
+
+def _local_mean(values: Array, skin: Array) -> Array:
+    """A blur that leaves the background out."""
+    total = cv2.GaussianBlur(values * skin, (21, 21), 4)
+    weight = cv2.GaussianBlur(skin, (21, 21), 4)
+    return np.asarray(total / np.maximum(weight, 1e-3))
+
+
+def _texture(grey: Array, skin: Array) -> Array:
     """The high-pass of the logarithm, which uneven light and pressure leave alone, at unit variance."""
-    logarithm = np.log(grey + np.float32(8))
-    local, weight = (cv2.GaussianBlur(each, (21, 21), 4) for each in (logarithm * inside, inside))
-    detail = (logarithm - local / np.maximum(weight, 1e-3)).clip(-0.2, 0.2) * inside  # more is a ring, not skin
-    texture: Array = (detail / np.sqrt(np.square(detail).sum() / inside.sum() + 1e-9)).clip(-4, 4)
+    logarithm = np.log(grey + _DARK_LEVEL)
+    contrast = logarithm - _local_mean(logarithm, skin)
+    detail = contrast.clip(-_MOST_CONTRAST, _MOST_CONTRAST) * skin
+    deviation = np.sqrt(np.square(detail).sum() / skin.sum() + 1e-9)
+    texture: Array = (detail / deviation).clip(-_MOST_TEXTURE, _MOST_TEXTURE)
     return texture
+
+
+def _palmprint(texture: Array, pivots: Array) -> Array:
+    """Thesis 3.5.3: from the line of the index and little fingers' pivots down to the thumb's pivot."""
+    corner = pivots[INDEX]
+    across = pivots[LITTLE] - corner
+    depth = max(((pivots[THUMB] - corner) / across).imag, _LEAST_PALM_DEPTH)
+    steps = (np.arange(PALM_RESOLUTION) + 0.5) / PALM_RESOLUTION
+    return sampled(texture, corner + across * np.add.outer(1j * depth * steps, steps))
 
 
 @dataclass(frozen=True)
 class Hand:
     marks: Landmarks  #: in the standard frame, before the fingers were turned
     contour: Array
-    silhouette: Array  #: (SIDE, SIDE) from 0 to 1, fading out at the wrist
+    silhouette: Array  #: (RESOLUTION, RESOLUTION) from 0 to 1, fading out at the wrist
     texture: Array
-    palm: Array  #: (PALM_SIDE, PALM_SIDE)
+    palm: Array  #: (PALM_RESOLUTION, PALM_RESOLUTION)
 
 
 def normalise(image: Array, found: Landmarks, turn_fingers: bool = True) -> Hand:
     placement = Placement.of(found)
     marks = without_rings(placement.standard(found))
-    turns = np.angle(_SET_AXES / marks.axes) * turn_fingers
+    turns = np.angle(_SET_AXES / marks.axes) if turn_fingers else np.zeros(FINGERS)
     contour = _contour(marks, _turned_outline(marks, turns))
-    filled, sources = _filled(np.append(contour, contour[[-1, 0]].real + 1j * SIDE)), _unturned_pixels(marks, turns)
-    # Only pixels that were skin before the turn too: closing a web would otherwise pull background into it.
-    skin = np.minimum(
-        filled, sampled(_filled(marks.outline + _MARGIN * (1 + 1j), _MARGIN), sources + _MARGIN * (1 + 1j))
-    )
-    inside = (cv2.erode(skin, np.ones((7, 7), np.uint8)) > 200) * (PIXELS.imag < WRIST).astype(np.float32)
-    grey = cv2.GaussianBlur(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), (0, 0), 0.4 * abs(placement.factor))
-    texture = _texture(sampled(grey, placement.photographed(sources)).astype(np.float32), inside)
-    # Thesis 3.5.3: from the line of the index and little fingers' pivots down to the thumb's pivot.
-    index, across = marks.pivots[1], marks.pivots[4] - marks.pivots[1]
-    depth = max(((marks.pivots[0] - index) / across).imag, 0.8)
-    steps = (np.arange(PALM_SIDE) + 0.5) / PALM_SIDE
-    palm = sampled(texture, index + across * np.add.outer(1j * depth * steps, steps))
-    return Hand(marks, contour, filled * _TAPER / 255, texture * _TAPER, palm)
+    silhouette = _silhouette(contour)
+    sources = _unturned_pixels(marks, turns)
+    texture = _texture(_grey(image, placement, sources), _skin(silhouette, marks.outline, sources))
+    return Hand(marks, contour, silhouette * _FADE / 255, texture * _FADE, _palmprint(texture, marks.pivots))

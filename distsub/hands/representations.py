@@ -6,15 +6,32 @@ import cv2
 import numpy as np
 
 from distsub.arrays import Array, Arrays
-from distsub.hands.normalisation import PIXELS, SIDE, sampled
+from distsub.hands.normalisation import PIXELS, RESOLUTION
+from distsub.hands.points import as_pairs, from_pairs, sampled
 
+#: A texture is stored in so many steps to a standard deviation.
 TEXTURE_STEPS = 30
-_CIRCLES, _HARMONICS = 20, 16
-_CONTROL_STEP, _WARPED_SIDE = 8, 100
+
+#: Added to a texture's local variance and to its gradient's strength, so that smooth skin is not blown up to noise.
+_VARIANCE_FLOOR = 0.3
+_STRENGTH_FLOOR = 0.02
+
+#: A distance signature has so many circles, each sampled at so many angles, of which it keeps so many harmonics.
+_CIRCLES = 20
+_ANGLES = 128
+_HARMONICS = 16
+
+#: The warp to the mean shape follows every so many points of the contour, and gives a square of so many pixels.
+_CONTROL_STEP = 8
+_WARPED_RESOLUTION = 100
 
 
 def silhouettes(stored: Arrays) -> Array:
     return stored["silhouette"] / np.float32(255)
+
+
+def _in_deviations(texture: Array) -> Array:
+    return texture / np.float32(TEXTURE_STEPS)
 
 
 def appearances(stored: Arrays, alpha: float) -> Array:
@@ -23,28 +40,43 @@ def appearances(stored: Arrays, alpha: float) -> Array:
     return appearance
 
 
+def _doubled_gradient(texture: Array) -> Array:
+    """(2, row, column): the gradient with its angle doubled, so that both banks of a crease agree."""
+    local_variance = cv2.GaussianBlur(texture * texture, (25, 25), 6)
+    levelled = texture / np.sqrt(local_variance + _VARIANCE_FLOOR)
+    down, right = np.gradient(cv2.GaussianBlur(levelled, (7, 7), 1))
+    squared = np.array([right * right - down * down, 2 * right * down])
+    strength = np.sqrt(right**2 + down**2)
+    return np.asarray(squared / (strength + _STRENGTH_FLOOR))
+
+
 def line_directions(stored: Arrays) -> list[Array]:
     """Two images, cos 2a and sin 2a of the texture's gradient times its strength.
 
     Pooled, they say which way the creases run, and stay alike when a crease shifts by its own width.
     """
-    images = []
-    for texture in stored["texture"] / np.float32(TEXTURE_STEPS):
-        even = cv2.GaussianBlur(texture / np.sqrt(cv2.GaussianBlur(texture * texture, (25, 25), 6) + 0.3), (7, 7), 1)
-        down, right = np.gradient(even)
-        images.append(np.array([right * right - down * down, 2 * right * down]) / (np.sqrt(right**2 + down**2) + 0.02))
-    return list(np.stack(images, 1))
+    cosines, sines = np.stack([_doubled_gradient(texture) for texture in _in_deviations(stored["texture"])], 1)
+    return [cosines, sines]
+
+
+def _circles() -> Array:
+    """(circle, angle): points about the middle of the standard frame, out to its border."""
+    radii = np.linspace(0.05, 1, _CIRCLES)
+    directions = np.exp(2j * np.pi * np.arange(_ANGLES) / _ANGLES)
+    half_frame = (RESOLUTION - 1) / 2
+    return np.asarray(half_frame * (1 + 1j + np.outer(radii, directions)))
+
+
+def _distances_from(contour: Array) -> Array:
+    canvas = np.ones((RESOLUTION, RESOLUTION), np.uint8)
+    drawn = cv2.polylines(canvas, [np.rint(contour).astype(np.int32)], isClosed=False, color=(0,))
+    return cv2.distanceTransform(drawn, cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
 
 
 def distance_signatures(stored: Arrays) -> Array:
     """3.5.2.8: the distance from the contour on concentric circles, as the magnitudes of each circle's DFT."""
-    circles = (
-        (SIDE - 1) / 2 * (1 + 1j + np.outer(np.linspace(0.05, 1, _CIRCLES), np.exp(2j * np.pi * np.arange(128) / 128)))
-    )
-    profiles = []
-    for contour in stored["contour"]:
-        drawn = cv2.polylines(np.ones((SIDE, SIDE), np.uint8), [np.rint(contour).astype(np.int32)], False, (0,))
-        profiles.append(sampled(cv2.distanceTransform(drawn, cv2.DIST_L2, cv2.DIST_MASK_PRECISE), circles))
+    circles = _circles()
+    profiles = [sampled(_distances_from(contour), circles) for contour in stored["contour"]]
     return np.abs(np.fft.rfft(profiles)[..., :_HARMONICS])
 
 
@@ -53,16 +85,20 @@ def _spline(controls: bytes) -> Array:
     """(pixel, control): a thin-plate spline from these control points is linear in where they go."""
     from scipy.interpolate import RBFInterpolator
 
-    points, step = np.frombuffer(controls, np.float32).reshape(-1, 2), SIDE // _WARPED_SIDE
+    points = np.frombuffer(controls, np.float32).reshape(-1, 2)
     spline = RBFInterpolator(points, np.eye(len(points)), kernel="thin_plate_spline", smoothing=5)
-    return np.asarray(spline(np.ascontiguousarray(PIXELS[::step, ::step]).view(np.float32).reshape(-1, 2)), np.float32)
+    step = RESOLUTION // _WARPED_RESOLUTION
+    pixels = as_pairs(PIXELS[::step, ::step].ravel())
+    return np.asarray(spline(pixels), np.float32)
 
 
 def warped_textures(stored: Arrays, mean_contour: Array) -> Array:
     """3.5.5: each texture as it would be on the mean shape."""
-    spline = _spline(np.ascontiguousarray(mean_contour[::_CONTROL_STEP], np.float32).tobytes())
-    sources = (
-        (spline @ stored["contour"][:, ::_CONTROL_STEP]).view(np.complex64).reshape(-1, _WARPED_SIDE, _WARPED_SIDE)
-    )
-    textures = (cv2.GaussianBlur(texture / np.float32(TEXTURE_STEPS), (0, 0), 1) for texture in stored["texture"])
-    return np.array([sampled(texture, source) for texture, source in zip(textures, sources, strict=True)])
+    mean_controls = np.asarray(mean_contour[::_CONTROL_STEP], np.float32)
+    spline = _spline(mean_controls.tobytes())  # as bytes, which a cache can look up
+    all_sources = from_pairs(spline @ stored["contour"][:, ::_CONTROL_STEP])
+    warped = []
+    for texture, sources in zip(stored["texture"], all_sources, strict=True):
+        smooth = cv2.GaussianBlur(_in_deviations(texture), (0, 0), 1)
+        warped.append(sampled(smooth, sources.reshape(_WARPED_RESOLUTION, _WARPED_RESOLUTION)))
+    return np.array(warped)

@@ -1,111 +1,189 @@
-"""Procedural photographs of hands, with fingers that move, rings and palm lines. Units are tenths of a palm."""
+"""Procedural photographs of hands, with fingers that move, rings and palm lines.
+
+Points are complex, in tenths of a palm, on a left hand with its fingers up. `gene.family` draws what a person keeps,
+and `gene.sample` what changes between photographs. The order of the draws is part of what a seed means.
+"""
+
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
 from distsub.arrays import Array
+from distsub.hands.points import SUBPIXEL_BITS, mirrored, subpixel_corners
 from distsub.kinds.genes import Genes
 
-_WIDTH, _HEIGHT = 640, 480
-# From the thumb to the little finger: knuckle, length, half-width, resting angle and how far it moves.
-_KNUCKLES = np.array([-3.9 + 5.6j, -3.45 + 0.3j, -1.1 - 0.2j, 1.25 + 0.2j, 3.45 + 1.1j])
-_LENGTHS, _HALF_WIDTHS = np.array([8.6, 10.6, 11.6, 10.7, 8.5]), np.array([1.15, 0.98, 1.0, 0.94, 0.84])
-_ANGLES, _PLAY = np.radians([-60, -22, -2, 18, 42]), np.radians([18, 11, 8, 8, 13])
-_PALM = np.array(
+_WIDTH = 640
+_HEIGHT = 480
+#: At difficulty one: how far a photograph strays from its person, as a share of each proportion's range.
+_SAMPLE_SPREAD = 0.03
+
+
+@dataclass(frozen=True)
+class _Finger:
+    knuckle: complex
+    length: float
+    half_width: float
+    angle: float  #: at rest, in degrees clockwise from upright
+    play: float  #: how many degrees it moves either way
+
+
+#: From the thumb to the little finger.
+_FINGERS = [
+    _Finger(knuckle=-3.9 + 5.6j, length=8.6, half_width=1.15, angle=-60, play=18),
+    _Finger(knuckle=-3.45 + 0.3j, length=10.6, half_width=0.98, angle=-22, play=11),
+    _Finger(knuckle=-1.1 - 0.2j, length=11.6, half_width=1.0, angle=-2, play=8),
+    _Finger(knuckle=1.25 + 0.2j, length=10.7, half_width=0.94, angle=18, play=8),
+    _Finger(knuckle=3.45 + 1.1j, length=8.5, half_width=0.84, angle=42, play=13),
+]
+#: Beyond this difficulty the fingers move no further, or they would touch.
+_MOST_PLAY = 1.1
+#: The share of fingers that own a ring, and of photographs in which they wear it.
+_OWNS_RING = 0.06
+_WEARS_RING = 0.7
+
+_PALM = np.concatenate(
     [
-        -4.4 - 1.4j,
-        -1 - 2.1j,
-        2 - 1.6j,
-        4.4 - 0.4j,
-        4.9 + 4j,
-        4.3 + 8j,
-        3 + 10.5j,
-        3.3 + 30j,
-        -3.3 + 30j,
-        -3 + 10.5j,
-        -5.2 + 7j,
-        -4.6 + 3j,
+        [-4.4 - 1.4j, -1 - 2.1j, 2 - 1.6j, 4.4 - 0.4j],  # along the fingers' roots
+        [4.9 + 4j, 4.3 + 8j, 3 + 10.5j],  # down to the wrist
+        [3.3 + 30j, -3.3 + 30j],  # the arm, out of the picture
+        [-3 + 10.5j, -5.2 + 7j, -4.6 + 3j],  # up the ball of the thumb
     ]
 )
-_LINES = np.array(
+#: The control points of the heart, head and life lines.
+_MAIN_LINES = np.array(
     [[4.6 + 2.2j, 0.5 + 2.4j, -2 + 0.2j], [-4.4 + 2j, -0.5 + 3j, 3 + 5j], [-4.4 + 2.4j, 0 + 4.5j, -0.8 + 9.5j]]
 )
+_FOLDS = 4
+#: The depth of each kind of crease. One as deep as _BLACK would take all the light.
+_MAIN_LINE_DEPTH = 200
+_JOINT_DEPTH = 150
+_FOLD_DEPTH = 50
+_BLACK = np.float32(800)
+
+_SKIN = np.array([215, 150, 120], np.float32)
+_SILVER = (200, 200, 205)
+_BRONZE = (90, 80, 70)
 
 
-def _curve(controls: Array) -> Array:
+class _Sketch:
+    """A hand as it lies in the photograph, before light and colour."""
+
+    def __init__(self, centre: Array, factor: complex, left: bool) -> None:
+        self.centre = centre
+        self.factor = factor  #: turns and scales
+        self.left = left
+        self.shape = np.zeros((_HEIGHT, _WIDTH), np.uint8)
+        self.creases = np.zeros((_HEIGHT, _WIDTH), np.uint8)
+        self.rings: list[Array] = []
+
+    def _corners(self, points: Array) -> Array:
+        if not self.left:
+            points = mirrored(points)
+        return subpixel_corners(self.centre + self.factor * points)
+
+    def add_skin(self, polygon: Array) -> None:
+        cv2.fillPoly(self.shape, [self._corners(polygon)], (255,), cv2.LINE_AA, SUBPIXEL_BITS)
+
+    def add_crease(self, line: Array, depth: float) -> None:
+        cv2.polylines(self.creases, [self._corners(line)], False, (depth,), 2, cv2.LINE_AA, SUBPIXEL_BITS)
+
+    def add_ring(self, polygon: Array) -> None:
+        self.rings.append(self._corners(polygon))
+
+
+def _scatter(rng: np.random.Generator, shape: tuple[int, ...], spread: float) -> Array:
+    return spread * (rng.normal(size=shape) + 1j * rng.normal(size=shape))
+
+
+def _bezier(controls: Array) -> Array:
     t = np.linspace(0, 1, 16)
     return np.asarray(controls[0] * (1 - t) ** 2 + 2 * controls[1] * t * (1 - t) + controls[2] * t**2)
 
 
+def _draw_finger(sketch: _Sketch, gene: Genes, finger: _Finger, difficulty: float) -> None:
+    length = finger.length * gene(0.95, 1.05)
+    half_width = finger.half_width * gene(0.95, 1.05)
+    tip_radius = gene(0.72, 0.9) * half_width
+    sway = np.radians(finger.play) * min(difficulty, _MOST_PLAY) * gene.sample.uniform(-1, 1)
+    axis = -1j * np.exp(1j * (np.radians(finger.angle) + sway))
+
+    def placed(along_and_across: Array) -> Array:
+        return np.asarray(finger.knuckle + axis * along_and_across)
+
+    tip = length - tip_radius + tip_radius * np.exp(1j * np.linspace(-np.pi / 2, np.pi / 2, 9))
+    sketch.add_skin(placed(np.array([-1j * half_width, *tip, 1j * half_width, -1.5])))
+    for joint in (gene(0.2, 0.3), gene(0.44, 0.58), gene(0.68, 0.84)):
+        sketch.add_crease(placed(joint * length + half_width * np.array([-1j, 1j])), _JOINT_DEPTH)
+    if gene.family.random() < _OWNS_RING and gene.sample.random() < _WEARS_RING:
+        along = 0.38 * length + np.array([-0.2, 0.2, 0.2, -0.2])
+        across = 1.12j * half_width * np.array([-1, -1, 1, 1])
+        sketch.add_ring(placed(along + across))
+
+
+def _draw_hand(sketch: _Sketch, gene: Genes, difficulty: float) -> None:
+    breadth = gene(0.94, 1.06)
+    girth = gene(0.88, 1.02)
+    reach = gene(0.94, 1.06)
+    palm = _PALM + _scatter(gene.family, _PALM.shape, 0.04) + _scatter(gene.sample, _PALM.shape, 0.06 * difficulty)
+    sketch.add_skin(breadth * palm.real + 1j * palm.imag)
+    for average in _FINGERS:
+        finger = replace(
+            average,
+            knuckle=average.knuckle + (breadth - 1) * average.knuckle.real,
+            length=average.length * reach,
+            half_width=average.half_width * girth,
+        )
+        _draw_finger(sketch, gene, finger, difficulty)
+
+
+def _draw_palm_lines(sketch: _Sketch, main_lines: Array, rng: np.random.Generator, difficulty: float) -> None:
+    """Folds come and go with the pressure on the palm; only the three main lines stay."""
+    fold_centres = rng.uniform(-3, 3, (_FOLDS, 1)) + 1j * rng.uniform(1, 9, (_FOLDS, 1))
+    folds = fold_centres + _scatter(rng, (_FOLDS, 3), 0.7)
+    for lines, full_depth in ((main_lines, _MAIN_LINE_DEPTH), (folds, _FOLD_DEPTH)):
+        for controls in lines:
+            depth = full_depth * rng.uniform(0.3, 1)
+            moved = controls + _scatter(rng, controls.shape, 0.22 * difficulty)
+            sketch.add_crease(_bezier(moved), depth)
+
+
+def _background_grey(rng: np.random.Generator) -> np.float32:
+    """Dark cloth three times in four, and otherwise white paper."""
+    if rng.random() < 0.75:
+        return np.float32(rng.uniform(15, 45))
+    return np.float32(rng.uniform(235, 250))
+
+
+def _photographed(sketch: _Sketch, gene: Genes, difficulty: float) -> Array:
+    rng = gene.sample
+    patches = rng.uniform(0.85, 1.1, (3, 4)).astype(np.float32)
+    light = cv2.resize(patches, (_WIDTH, _HEIGHT), interpolation=cv2.INTER_CUBIC)
+    shade = cv2.GaussianBlur(sketch.creases, (0, 0), 1.2) / _BLACK
+    fairness = np.float32(gene(0.7, 1.0))
+    skin = (light * (1 - shade))[..., None] * fairness * _SKIN
+
+    background = _background_grey(rng)
+    cover = sketch.shape / np.float32(255)
+    image = background + (skin - background) * cover[..., None]
+    metal = _SILVER if background < 128 else _BRONZE
+    for ring in sketch.rings:
+        cv2.fillPoly(image, [ring], metal, cv2.LINE_8, SUBPIXEL_BITS)
+
+    noise = 2 * difficulty * rng.standard_normal((_HEIGHT, _WIDTH, 1), np.float32)
+    return np.asarray((image + noise).clip(0, 255), np.uint8)
+
+
 def hand_photograph(seed: int, person: int, sample: int, difficulty: float) -> Array:
     """(480, 640, 3) RGB. Odd samples are of the left hand, which has the right's build and lines of its own."""
-    gene = Genes(seed, person, sample, 0.03 * difficulty)
-    rng, build, lines = gene.sample, gene.family, np.random.default_rng([seed, person, sample % 2, 1])
+    gene = Genes(seed, person, sample, _SAMPLE_SPREAD * difficulty)
+    side = sample % 2
+    factor = gene(13.5, 15.5) * np.exp(1j * gene.sample.uniform(0, 2 * np.pi))
+    centre = complex(_WIDTH, _HEIGHT) / 2 + _scatter(gene.sample, (), 6)
+    sketch = _Sketch(centre, factor, left=side == 1)
+    _draw_hand(sketch, gene, difficulty)
 
-    def scattered(source: np.random.Generator, shape: tuple[int, ...], spread: float) -> Array:
-        return spread * (source.normal(size=shape) + 1j * source.normal(size=shape))
-
-    factor = gene(13.5, 15.5) * np.exp(1j * rng.uniform(0, 2 * np.pi))
-    centre = complex(_WIDTH, _HEIGHT) / 2 + scattered(rng, (), 6)
-
-    def pixels(points: Array) -> list[Array]:
-        placed = centre + factor * (points if sample % 2 else -points.conj())
-        return [(16 * placed.astype(complex)).view(float).reshape(-1, 2).astype(np.int32)]
-
-    shape, creases = np.zeros((2, _HEIGHT, _WIDTH), np.uint8)
-    breadth, girth, reach, rings = gene(0.94, 1.06), gene(0.88, 1.02), gene(0.94, 1.06), []
-    palm = _PALM + scattered(build, _PALM.shape, 0.04) + scattered(rng, _PALM.shape, 0.06 * difficulty)
-    cv2.fillPoly(shape, pixels(breadth * palm.real + 1j * palm.imag), (255,), cv2.LINE_AA, 4)
-    for knuckle, length, half, angle, play in zip(_KNUCKLES, _LENGTHS, _HALF_WIDTHS, _ANGLES, _PLAY, strict=True):
-        length, half, taper = length * reach * gene(0.95, 1.05), half * girth * gene(0.95, 1.05), gene(0.72, 0.9)
-        knuckle += (breadth - 1) * knuckle.real
-        axis = -1j * np.exp(1j * (angle + play * min(difficulty, 1.1) * rng.uniform(-1, 1)))
-        tip = length - taper * half + taper * half * np.exp(1j * np.linspace(-np.pi / 2, np.pi / 2, 9))
-        cv2.fillPoly(
-            shape, pixels(knuckle + axis * np.array([-1j * half, *tip, 1j * half, -1.5])), (255,), cv2.LINE_AA, 4
-        )
-        for joint in (gene(0.2, 0.3), gene(0.44, 0.58), gene(0.68, 0.84)):
-            cv2.polylines(
-                creases,
-                pixels(knuckle + axis * (joint * length + half * np.array([-1j, 1j]))),
-                False,
-                (150,),
-                2,
-                cv2.LINE_AA,
-                4,
-            )
-        if build.random() < 0.06 and rng.random() < 0.7:
-            rings.append(
-                knuckle
-                + axis * (0.38 * length + np.array([-0.2, 0.2, 0.2, -0.2]) + 1.12j * half * np.array([-1, -1, 1, 1]))
-            )
-    # Folds come and go with the pressure on the palm; only the three main lines stay.
-    minor = rng.uniform(-3, 3, (4, 1)) + 1j * rng.uniform(1, 9, (4, 1)) + scattered(rng, (4, 3), 0.7)
-    for number, controls in enumerate(np.vstack([_LINES + scattered(lines, (3, 3), 0.12), minor])):
-        depth = (200 if number < 3 else 50) * rng.uniform(0.3, 1)
-        cv2.polylines(
-            creases,
-            pixels(_curve(controls + scattered(rng, (3,), 0.22 * difficulty))),
-            False,
-            (depth,),
-            2,
-            cv2.LINE_AA,
-            4,
-        )
-
-    light = cv2.resize(
-        rng.uniform(0.85, 1.1, (3, 4)).astype(np.float32), (_WIDTH, _HEIGHT), interpolation=cv2.INTER_CUBIC
-    )
-    skin = (
-        (light * (1 - cv2.GaussianBlur(creases, (0, 0), 1.2) / np.float32(800)))[..., None]
-        * np.float32(gene(0.7, 1.0))
-        * np.array([215, 150, 120], np.float32)
-    )
-    background = np.float32(rng.uniform(15, 45) if rng.random() < 0.75 else rng.uniform(235, 250))
-    image = background + (skin - background) * (shape / np.float32(255))[..., None]
-    for ring in rings:
-        cv2.fillPoly(image, pixels(ring), (200, 200, 205) if background < 128 else (90, 80, 70), cv2.LINE_8, 4)
-    noisy: Array = (
-        (image + 2 * difficulty * rng.standard_normal((_HEIGHT, _WIDTH, 1), np.float32)).clip(0, 255).astype(np.uint8)
-    )
-    return noisy
+    this_hand = np.random.default_rng([seed, person, side, 1])
+    main_lines = _MAIN_LINES + _scatter(this_hand, _MAIN_LINES.shape, 0.12)
+    _draw_palm_lines(sketch, main_lines, gene.sample, difficulty)
+    return _photographed(sketch, gene, difficulty)
