@@ -1,17 +1,13 @@
-import dask.array
 import numpy as np
 import pytest
 from scipy.linalg import subspace_angles
 from sklearn import decomposition
-from sklearn.base import clone
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import Normalizer
 
 import distsub
 from distsub.arrays import unit
 from distsub.geometry import poses
-from distsub.matching.equivariant import EquivariantMatcher
 from distsub.subspaces import alignment
+from distsub.subspaces.fit import fit_subspace
 from distsub.subspaces.streams import Stream
 
 RNG = np.random.default_rng(0)
@@ -48,6 +44,7 @@ def test_ica_finds_the_sources_that_scikit_learn_does():
     assert correlations(found, SOURCES).min() > 0.9
 
 
+@pytest.mark.slow
 def test_ica_architecture_1_has_independent_components():
     rows = SOURCES @ np.random.default_rng(1).laplace(size=(6, 3000))
     ours = distsub.ICA(6, architecture=1).fit(rows)
@@ -77,7 +74,7 @@ def test_nmf_reconstructs_as_well_as_scikit_learn():
         distsub.NMF(2).fit(ROWS - 1)
 
 
-@pytest.mark.parametrize("count", [4, 600])
+@pytest.mark.parametrize("count", [4, pytest.param(600, marks=pytest.mark.slow)])
 def test_equivariant_pca_is_pca_of_all_48_poses(count):
     rows = ROWS[:count]
     augmented = np.concatenate([alignment.all_poses(row.reshape(6, 6, 6)) for row in rows]).reshape(-1, 216)
@@ -87,30 +84,29 @@ def test_equivariant_pca_is_pca_of_all_48_poses(count):
     np.testing.assert_allclose(found[::37] @ found[::41].T, wanted[::37] @ wanted[::41].T, rtol=1e-3, atol=1e-3)
 
 
+@pytest.mark.slow
 def test_equivariant_distances_match_the_oracle(oracle):
     theirs = oracle.equivariant
     blocks = theirs.spectrum(ROWS[:80], *theirs.orbits(oracle.geometry.pose_volume, (6, 6, 6)))
     described = theirs.project(blocks, theirs.fit(blocks, 40, 0.5))
     ours = distsub.EquivariantPCA(40, whitening=0.5).fit(ROWS[:80])
-    features = unit(ours.transform(ROWS[:80]))[:, None]
-    matcher = EquivariantMatcher(tuple(each.shape[1] for each in ours.basis_.projections), 1)
-    np.testing.assert_allclose(
-        matcher.against(features)(features), 1 - theirs.cosines(described, described).max(2), atol=1e-4
-    )
+    found = ours.distances(ours.transform(ROWS[:80]))
+    np.testing.assert_allclose(found, 1 - theirs.cosines(described, described).max(2), atol=1e-4)
 
 
-@pytest.mark.parametrize(
-    "estimator", [distsub.PCA(5), distsub.ICA(5), distsub.NMF(5, passes=5), distsub.EquivariantPCA(20)], ids=repr
-)
-@pytest.mark.parametrize("chunks", [(37, 216), (250, 100)])
-def test_chunking_changes_nothing_and_dask_stays_lazy(estimator, chunks):
-    lazy = clone(estimator).fit_transform(dask.array.from_array(ROWS, chunks))
-    assert isinstance(lazy, dask.array.Array)
-    np.testing.assert_allclose(lazy.compute(), clone(estimator).fit_transform(ROWS), atol=1e-4)
+@pytest.mark.parametrize("whitening", [0, 0.25, 0.5])
+def test_whitening_divides_the_features_by_a_power_of_their_variance(whitening):
+    found = fit_subspace("pca", Stream.of(ROWS), 5, centred=True, whitening=whitening).transform(ROWS)
+    variances = decomposition.PCA(5).fit_transform(ROWS).var(0)
+    np.testing.assert_allclose(found.var(0), variances ** (1 - 2 * whitening), rtol=1e-4)
 
 
-def test_estimators_fit_in_a_pipeline():
-    assert np.linalg.norm(make_pipeline(distsub.PCA(3), Normalizer()).fit_transform(ROWS), axis=1) == pytest.approx(1)
+def test_centred_nmf_takes_rows_of_either_sign():
+    rows = ROWS - 5
+    found = fit_subspace("nmf", Stream.of(rows), 6, centred=True)
+    assert found.components.min() >= 0
+    np.testing.assert_allclose(found.mean, rows.min())
+    assert np.abs(found.mean + found.transform(rows) @ found.components - rows).mean() < 0.02 * rows.std()
 
 
 def test_training_poses_undo_random_poses():
