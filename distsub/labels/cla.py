@@ -18,7 +18,7 @@ from distsub.errors import DistsubError
 from distsub.formats.names import stem_of
 from distsub.labels.csv import read_text
 from distsub.labels.finder import Finder
-from distsub.labels.label import Label
+from distsub.labels.label import Label, composed
 
 
 def is_cla(text: str) -> bool:
@@ -60,7 +60,7 @@ def cla_labels(path: Path, text: str) -> Iterator[Label]:
     listed = 0
     for _ in range(class_count):
         escaped_name, _parent, count = words.take(3)
-        class_name = unquote(escaped_name)
+        class_name = composed(unquote(escaped_name))
         for model in words.take(words.as_count(count, "a class, its parent and a count")):
             yield Label(words.line, unquote(model), class_name)
             listed += 1

@@ -12,7 +12,7 @@ from distsub.errors import DistsubError
 from distsub.labels.cla import as_cla, cla_labels, is_cla, matrix_rows
 from distsub.labels.csv import read_text
 from distsub.labels.finder import Finder
-from distsub.labels.label import Label, ViewColumn
+from distsub.labels.label import Label, ViewColumn, composed
 from distsub.labels.sheet import csv_labels
 
 __all__ = ["VARIANT", "Labels", "ViewColumn", "as_cla", "folder_labels", "matrix_rows", "origins", "read_labels"]
@@ -26,7 +26,7 @@ class Labels:
     """The labelled models of a gallery, in the order in which the labels list them."""
 
     models: Array  #: positions in the gallery
-    classes: Array  #: of str objects; NumPy 2.4 can crash sorting a large StringDType array
+    classes: Array  #: of str objects in NFC; NumPy 2.4 can crash sorting a large StringDType array
     absent: int = 0  #: labelled models that the gallery lacks
     views: dict[int, int] = field(default_factory=dict)  #: position -> view, where the file has a ViewColumn
 
@@ -79,10 +79,10 @@ def _resolved(path: Path, listed: Iterable[Label], finder: Finder, numbered: boo
 
 def folder_labels(ids: Sequence[str], level: int = 1, under: str = "") -> Labels:
     """The class is a model's folder at this level below `under`; from the end, if the level is negative."""
-    prefix = f"{under.strip('/')}/" if under else ""
+    prefix = f"{composed(under).strip('/')}/" if under else ""
     depth = level - 1 if level > 0 else level
     classes = {}
-    for position, path in enumerate(ids):
+    for position, path in enumerate(map(composed, ids)):
         if path.startswith(prefix):
             folders = path.removeprefix(prefix).split("/")[:-1]
             if len(folders) >= abs(level):

@@ -1,6 +1,5 @@
 """From the name that a label file gives a model to the model itself."""
 
-import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
@@ -9,6 +8,7 @@ from typing import NamedTuple
 
 from distsub.errors import DistsubError
 from distsub.formats.names import format_of, stem_of
+from distsub.labels.label import composed
 
 
 def _as_path(name: str) -> str:
@@ -16,7 +16,7 @@ def _as_path(name: str) -> str:
 
 
 def _folded(name: str) -> str:
-    return unicodedata.normalize("NFC", _as_path(name)).casefold()
+    return composed(_as_path(name)).casefold()
 
 
 def _without_extension(path: str) -> str:

@@ -1,5 +1,6 @@
 """What a label file says about one model, whatever the file's format."""
 
+import unicodedata
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -17,3 +18,8 @@ class ViewColumn(NamedTuple):
     heading: str
     numbers: Mapping[str, int]  #: what a cell may hold, in lower case -> the view's number
     expected: str  #: the same in words, for an error
+
+
+def composed(name: str) -> str:
+    """In one Unicode normal form, NFC: macOS saves an accented letter as two code points where others save one."""
+    return unicodedata.normalize("NFC", name)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from distsub.errors import DistsubError
 from distsub.labels.csv import Row, read_rows
 from distsub.labels.finder import Finder
-from distsub.labels.label import Label, ViewColumn
+from distsub.labels.label import Label, ViewColumn, composed
 
 #: In lower case and without punctuation, the likeliest first.
 _ID_HEADINGS = ("id", "modelid", "path", "filepath", "file", "filename", "model", "sample", "scan", "image", "name")
@@ -25,7 +25,7 @@ class _Layout(NamedTuple):
 
 
 def csv_labels(path: Path, text: str, finder: Finder, views: ViewColumn | None) -> Iterator[Label]:
-    """Classes that differ only in letter case or spacing are one, under its first spelling."""
+    """Classes that differ only in letter case, spacing or Unicode normalisation are one, under its first spelling."""
     rows = read_rows(path, text)
     layout = _layout_by_header(rows, finder, views) or _layout_by_content(rows, finder, path)
     header = rows[layout.start - 1].cells if layout.start else []
@@ -37,7 +37,7 @@ def csv_labels(path: Path, text: str, finder: Finder, views: ViewColumn | None) 
 
     for row in rows[layout.start :]:
         model = row.cell(layout.id_column)
-        class_name = row.cell(layout.class_column)
+        class_name = composed(row.cell(layout.class_column))
         is_comment = row.cells[0].startswith("#") and not in_gallery(model)
         if is_comment or row.cells == header:  # files that were joined repeat their header
             continue

@@ -4,7 +4,7 @@ import pytest
 from distsub.errors import DistsubError
 from distsub.evaluation.relevance import queries_and_targets
 from distsub.evaluation.retrieval import RECALLS, SCORES, SHOWN, score_queries
-from distsub.labels.classes import Labels
+from distsub.labels.classes import Labels, folder_labels, read_labels
 from tests.oracles import retrieval as oracle
 
 
@@ -84,3 +84,11 @@ def test_variants_of_the_query_are_left_out_of_its_ranking():
     outcome = evaluate(distances, labelled("xxxxy"), ids=ids)
     assert outcome.nearest[0, :3].tolist() == [4, 2, 3]
     assert outcome.scores[0, :3].tolist() == [0, 0.5, 1]
+
+
+def test_targets_and_queries_may_spell_a_class_in_different_unicode_forms(tmp_path):
+    ids = ["cafe\N{COMBINING ACUTE ACCENT}/1.off", "tea/2.off", "3.off"]
+    (tmp_path / "queries.csv").write_text("id,class\n3.off,caf\N{LATIN SMALL LETTER E WITH ACUTE}\n", "utf-8")
+    queries = read_labels(tmp_path / "queries.csv", ids)
+    distances = np.tile(np.arange(3, dtype=np.float32), (3, 1))
+    assert per_cent(evaluate(distances, folder_labels(ids), queries, ids))["nn"] == 100

@@ -93,3 +93,27 @@ def test_text_that_we_write_is_no_formula_and_reads_back(tmp_path):
     written = as_csv(["id", "class", "distance"], [["=cmd().off", "@chair", -1.5]])
     assert list(csv.reader(io.StringIO(written)))[1] == ["'=cmd().off", "'@chair", "-1.5"]
     assert read(tmp_path, written, ids=["=cmd().off"]) == ({"=cmd().off": "@chair"}, 0)
+
+
+COMPOSED = "St\N{LATIN SMALL LETTER U WITH DIAERESIS}hle"
+DECOMPOSED = "Stu\N{COMBINING DIAERESIS}hle"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        f"id,class\nm1,{DECOMPOSED}\n2,{COMPOSED}\nm1,{COMPOSED}\n",
+        f"m1;{DECOMPOSED}\n2;{COMPOSED.upper()}\n",
+        f"PSB 1\n2 2\n{DECOMPOSED} 0 1\n1\n{COMPOSED} 0 1\n2\n",
+        as_cla(IDS[:2], [DECOMPOSED, COMPOSED], IDS),
+    ],
+)
+def test_unicode_forms_of_a_name_are_one_class(tmp_path, content):
+    assert read(tmp_path, content) == (dict.fromkeys(IDS[:2], COMPOSED), 0)
+
+
+def test_unicode_forms_of_a_folder_are_one_class():
+    ids = [f"{DECOMPOSED}/alt/a.off", f"{COMPOSED}/neu/b.off", "Stuhle/alt/c.off"]
+    assert folder_labels(ids).classes.tolist() == [COMPOSED, COMPOSED, "Stuhle"]
+    for under in (COMPOSED, DECOMPOSED):
+        assert folder_labels(ids, under=under).classes.tolist() == ["alt", "neu"]
