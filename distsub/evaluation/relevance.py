@@ -60,6 +60,10 @@ def queries_and_targets(ids: Sequence[str], targets: Labels, queries: Labels | N
     usable = _relevant_counts(numbered_queries, numbered_targets, len(ids)) >= least_relevant
     if not usable.any():
         raise DistsubError(f"no usable query: {shortfall}")
+    for distractor_class in {targets.distractor_class, query_labels.distractor_class} - {None}:
+        usable &= query_labels.classes != distractor_class
+        if not usable.any():
+            raise DistsubError(f"no usable query: {shortfall}, apart from {distractor_class}, which is never queried")
     usable_labels = Labels(query_labels.models[usable], query_labels.classes[usable])
     return QueriesAndTargets(numbered_queries[usable], usable_labels, numbered_targets)
 

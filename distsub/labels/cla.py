@@ -20,6 +20,9 @@ from distsub.labels.csv import read_text
 from distsub.labels.finder import Finder
 from distsub.labels.label import Label, composed
 
+#: The class of the models that fit no other. PSB's own tools rank them, but never query them.
+MISCELLANEOUS = "-1"
+
 
 def is_cla(text: str) -> bool:
     return bool(re.match(r"(\s|#.*\n)*PSB\s+\d", text, re.IGNORECASE))

@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
 from distsub.arrays import Array
 from distsub.errors import DistsubError
-from distsub.labels.cla import as_cla, cla_labels, is_cla, matrix_rows
+from distsub.labels.cla import MISCELLANEOUS, as_cla, cla_labels, is_cla, matrix_rows
 from distsub.labels.csv import read_text
 from distsub.labels.finder import Finder
 from distsub.labels.label import Label, ViewColumn, composed
@@ -29,6 +29,7 @@ class Labels:
     classes: Array  #: of str objects in NFC; NumPy 2.4 can crash sorting a large StringDType array
     absent: int = 0  #: labelled models that the gallery lacks
     views: dict[int, int] = field(default_factory=dict)  #: position -> view, where the file has a ViewColumn
+    distractor_class: str | None = None  #: a class whose models are ranked, but are never queries or hits
 
     def joined(self, other: "Labels") -> "Labels":
         """These models, and then those that only `other` has."""
@@ -48,7 +49,8 @@ def read_labels(path: Path, ids: Sequence[str], source: str = "", views: ViewCol
         raise DistsubError(f"{path}: is empty")
     finder = Finder(ids, source)
     if is_cla(text):
-        return _resolved(path, cla_labels(path, text), finder, numbered=True)
+        labels = _resolved(path, cla_labels(path, text), finder, numbered=True)
+        return replace(labels, distractor_class=MISCELLANEOUS)
     if path.suffix.lower() == ".cla":
         raise DistsubError(f"{path}: is not a PSB classification: it does not start with 'PSB 1'")
     return _resolved(path, csv_labels(path, text, finder, views), finder, numbered=False)

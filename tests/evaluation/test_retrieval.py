@@ -4,7 +4,8 @@ import pytest
 from distsub.errors import DistsubError
 from distsub.evaluation.relevance import queries_and_targets
 from distsub.evaluation.retrieval import RECALLS, SCORES, SHOWN, score_queries
-from distsub.labels.classes import Labels, folder_labels, read_labels
+from distsub.labels.classes import Labels, as_cla, folder_labels, read_labels
+from distsub.labels.csv import as_csv
 from tests.oracles import retrieval as oracle
 
 
@@ -92,3 +93,34 @@ def test_targets_and_queries_may_spell_a_class_in_different_unicode_forms(tmp_pa
     queries = read_labels(tmp_path / "queries.csv", ids)
     distances = np.tile(np.arange(3, dtype=np.float32), (3, 1))
     assert per_cent(evaluate(distances, folder_labels(ids), queries, ids))["nn"] == 100
+
+
+def read_as(path, classes):
+    """The labels of the first models, by way of a file in the format that its name asks for."""
+    ids = [f"{model}.off" for model in range(len(classes))]
+    if path.suffix == ".cla":
+        path.write_text(as_cla(ids, classes, ids))
+    else:
+        path.write_text(as_csv(["id", "class"], zip(ids, classes, strict=True)))
+    return read_labels(path, ids)
+
+
+def test_class_minus_one_of_a_cla_file_is_distractors_only(tmp_path):
+    classes = ["a"] * 4 + ["-1"] * 5 + ["b"] * 3
+    distances = np.random.default_rng(0).random((12, 12), np.float32)
+    each_alone = [f"alone {model}" if name == "-1" else name for model, name in enumerate(classes)]
+    outcome = evaluate(distances, read_as(tmp_path / "a.cla", classes))
+    assert len(outcome.scores) == 7
+    assert per_cent(outcome) == pytest.approx(oracle.scores(distances, each_alone))
+    # The convention is PSB's. Elsewhere, as in labels of 1 and -1, it is a class like any other.
+    outcome = evaluate(distances, read_as(tmp_path / "a.csv", classes))
+    assert per_cent(outcome) == pytest.approx(oracle.scores(distances, classes))
+
+
+@pytest.mark.parametrize(("targets", "queries"), [("t.cla", "q.csv"), ("t.csv", "q.cla")])
+def test_class_minus_one_is_not_queried_apart_from_the_targets_either(tmp_path, targets, queries):
+    labels = read_as(tmp_path / targets, ["a", "-1", "a", "-1"])
+    distances = np.zeros((4, 4), np.float32)
+    assert len(evaluate(distances, labels, read_as(tmp_path / queries, ["a", "-1"])).scores) == 1
+    with pytest.raises(DistsubError, match="apart from -1, which is never queried"):
+        evaluate(distances, labels, read_as(tmp_path / queries, ["z", "-1"]))
