@@ -4,6 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist
+from scipy.special import expit
+from scipy.stats import zscore
 
 from distsub.matching import rerank
 from distsub.matching.fusion import FUSIONS, fuse, select_methods
@@ -50,6 +52,17 @@ def test_fusion_ignores_each_methods_scale_and_follows_the_majority(fusion):
     fused = fuse(distances, fusion)
     assert fused.argmin() == 0
     np.testing.assert_allclose(fuse([distances[0] * 1000, distances[1] + 50, distances[2]], fusion), fused, atol=1e-5)
+
+
+def test_each_fusion_is_its_definition():
+    distances = np.random.default_rng(0).random((3, 5, 7))
+    scores = zscore(distances, axis=-1)
+    assert fuse(distances, "sum") == pytest.approx(scores.mean(0), abs=1e-6)
+    assert fuse(distances, "max") == pytest.approx(scores.min(0), abs=1e-6)
+    assert np.exp(-3 * fuse(distances, "product")) == pytest.approx(expit(-scores).prod(0), rel=1e-5)
+    assert fuse(distances, "borda") == pytest.approx(1 + distances.argsort().argsort().mean(0))
+    votes = (distances.argmin(-1)[..., None] == np.arange(7)).sum(0)
+    assert np.array_equal(fuse(distances, "vote").argsort(), np.lexsort((scores.mean(0), -votes)))
 
 
 def test_floating_search_takes_back_a_method_that_it_dropped():
