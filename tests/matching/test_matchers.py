@@ -70,6 +70,7 @@ def test_pose_rules_match_scipy(metric, name):
         assert rule == "optimal" or np.array_equal(found, found.T)
 
 
+@pytest.mark.slow
 def test_pose_rules_match_the_oracle(oracle):
     features = unit(np.random.default_rng(0).normal(size=(12, 48, 100))).astype(np.float32)
     assigned, smallest = oracle.thesis.all_pairs(features)
@@ -89,6 +90,7 @@ def test_plain_metrics_match_scipy(width):
         np.testing.assert_allclose(found, cdist(queries, targets, name), rtol=1e-5, atol=1e-6)
 
 
+@pytest.mark.slow
 def test_the_kernels_are_right_without_wide_vectors(tmp_path):
     """On the baseline processor of this architecture, vectors have eight lanes."""
     environment = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": "", "NUMBA_CACHE_DIR": str(tmp_path)}

@@ -38,6 +38,7 @@ def test_a_bad_chunk_is_named_by_every_reader(store, harm):
     assert distsub.info(store)["models"] == 96
 
 
+@pytest.mark.slow
 def test_verify_finds_any_missing_file(store):
     for path in sorted(path for path in (store / "data").rglob("*") if path.is_file())[::7]:
         path.rename(hidden := store / "hidden")
