@@ -52,7 +52,7 @@ def queries_and_targets(ids: Sequence[str], targets: Labels, queries: Labels | N
         least_relevant = 2  # as in PSB's own tools, a class of under three members is distractors only
         shortfall = "no class has three members"
     else:
-        query_labels = queries
+        query_labels = queries.spelled_as_in(targets)
         least_relevant = 1
         shortfall = "no query has a target of its class"
 

@@ -12,7 +12,7 @@ from distsub.errors import DistsubError
 from distsub.labels.cla import MISCELLANEOUS, as_cla, cla_labels, is_cla, matrix_rows
 from distsub.labels.csv import read_text
 from distsub.labels.finder import Finder
-from distsub.labels.label import Label, ViewColumn, composed
+from distsub.labels.label import Label, ViewColumn, composed, folded
 from distsub.labels.sheet import csv_labels
 
 __all__ = ["VARIANT", "Labels", "ViewColumn", "as_cla", "folder_labels", "matrix_rows", "origins", "read_labels"]
@@ -35,6 +35,13 @@ class Labels:
         """These models, and then those that only `other` has."""
         new = np.isin(other.models, self.models, invert=True)
         return Labels(np.append(self.models, other.models[new]), np.append(self.classes, other.classes[new]))
+
+    def spelled_as_in(self, other: "Labels") -> "Labels":
+        """With each class under the name that `other` has for it, where two files typed it differently."""
+        known = set(other.classes)
+        spellings = {folded(name): name for name in sorted(known)}
+        renamed = {name: spellings.get(folded(name), name) for name in set(self.classes) - known}
+        return replace(self, classes=np.array([renamed.get(name, name) for name in self.classes], object))
 
     def numbers(self) -> Array:
         """Each model's class as a number, in the order of the classes' names."""
@@ -72,6 +79,8 @@ def _resolved(path: Path, listed: Iterable[Label], finder: Finder, numbered: boo
                 f"{path}: {label.model!r} is in class {first.class_name!r} on line {first.line} "
                 f"and in class {label.class_name!r} on line {label.line}"
             )
+    if not labels and not absent:
+        raise DistsubError(f"{path}: gives no model a class")
     if not labels:
         raise DistsubError(f"{path}: none of its {len(absent):,} labelled models is in the gallery")
     classes = np.array([label.class_name for label in labels.values()], object)

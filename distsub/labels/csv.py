@@ -37,7 +37,7 @@ def read_text(path: Path) -> str:
     except OSError as error:
         raise DistsubError(f"{path}: {error.strerror}") from None
     if "\0" in text:
-        raise DistsubError(f"{path}: is not UTF-8 text; save it as CSV UTF-8")
+        raise DistsubError(f"{path}: is not UTF-8 text (it holds a NUL byte); save it as CSV UTF-8")
     return text
 
 

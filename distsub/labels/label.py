@@ -23,3 +23,8 @@ class ViewColumn(NamedTuple):
 def composed(name: str) -> str:
     """In one Unicode normal form, NFC: macOS saves an accented letter as two code points where others save one."""
     return unicodedata.normalize("NFC", name)
+
+
+def folded(class_name: str) -> str:
+    """What is left of a typed name without its letter case, its spacing and forms such as full-width letters."""
+    return " ".join(unicodedata.normalize("NFKC", class_name).casefold().split())

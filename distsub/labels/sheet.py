@@ -8,7 +8,7 @@ from typing import NamedTuple
 from distsub.errors import DistsubError
 from distsub.labels.csv import Row, read_rows
 from distsub.labels.finder import Finder
-from distsub.labels.label import Label, ViewColumn, composed
+from distsub.labels.label import Label, ViewColumn, composed, folded
 
 #: In lower case and without punctuation, the likeliest first.
 _ID_HEADINGS = ("id", "modelid", "path", "filepath", "file", "filename", "model", "sample", "scan", "image", "name")
@@ -49,8 +49,7 @@ def csv_labels(path: Path, text: str, finder: Finder, views: ViewColumn | None) 
             raise DistsubError(f"{path}: line {row.line} gives no class for {model!r}")
         view = _view(path, row, layout.view_column, views)
         if class_name:
-            folded = " ".join(class_name.casefold().split())
-            yield Label(row.line, model, spellings.setdefault(folded, class_name), view)
+            yield Label(row.line, model, spellings.setdefault(folded(class_name), class_name), view)
 
 
 def _view(path: Path, row: Row, column: int | None, views: ViewColumn | None) -> int | None:

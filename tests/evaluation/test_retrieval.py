@@ -124,3 +124,10 @@ def test_class_minus_one_is_not_queried_apart_from_the_targets_either(tmp_path, 
     assert len(evaluate(distances, labels, read_as(tmp_path / queries, ["a", "-1"])).scores) == 1
     with pytest.raises(DistsubError, match="apart from -1, which is never queried"):
         evaluate(distances, labels, read_as(tmp_path / queries, ["z", "-1"]))
+
+
+def test_a_query_finds_its_class_in_another_letter_case_unless_it_has_an_exact_match():
+    targets = labelled(["Side table", "nut", "NUT"])
+    queries = labelled(["side  Table", "nut", "NUT", "bolt"], first=3)
+    usable = queries_and_targets(list("abcdefg"), targets, queries).query_labels
+    assert usable.classes.tolist() == ["Side table", "nut", "NUT"]

@@ -34,6 +34,7 @@ def read(tmp_path, content, name="labels.csv", ids=IDS):
         "chair|m1\nchair|2.off\nside table|b/Stühl, alt\n",
         'm1 chair\n2 chair\n"Stühl, alt" "side table"\n',
         CLEAN + CLEAN,
+        CLEAN.replace("2.off,chair", "2.off,\N{FULLWIDTH LATIN SMALL LETTER C}hair"),
     ],
 )
 def test_csv_as_people_save_it(tmp_path, content):
@@ -44,6 +45,10 @@ def test_csv_as_people_save_it(tmp_path, content):
     ("content", "cause"),
     [
         ("", "is empty"),
+        ("id,class\n", "gives no model a class"),
+        (CLEAN.encode("utf-16-le").replace(b"\xfc", b"u"), "NUL byte"),
+        ("PSB 1\n\nmany 3\n", "line 3 should give the numbers of classes"),
+        ("PSB 1\n1 1\nchair 0 one\n1\n", "line 3 should give a class"),
         (CLEAN.encode("cp1252"), "not UTF-8"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
         (CLEAN + "a/2.off,table\n", "on line 3 and in class 'table' on line 5"),
