@@ -77,14 +77,20 @@ def test_a_face_is_found_at_any_pose_and_however_the_axes_lie():
         found = describe_scan(points, 1, AVERAGE)
         assert np.abs(found["depth"] - wanted)[grid.INSIDE].mean() < 0.5
         assert np.linalg.norm(points @ found["transform"][:3, :3].T + found["transform"][:3, 3], axis=1).min() < 5
+    someone_else = describe_scan(face_scan(0, 2, 0, 0.3), 1, AVERAGE)["depth"]
+    assert np.abs(someone_else - wanted)[grid.INSIDE].mean() > 0.5
 
 
-def test_landmarks_register_a_scan_that_lies_on_its_side():
+def test_landmarks_register_a_scan_that_lies_sideways():
     x, y = np.mgrid[-75:75:1.5, -85:95:1.5].reshape(2, -1)
     marks = np.array([[-45, 35], [-17, 35], [17, 35], [45, 35], [0, 0], [-24, -32], [24, -32]], float).T
     sideways = np.array([[0, 1, 0], [-1, 0, 0], [0, 0, 1]])
     points, landmarks = (np.column_stack([*each, face_depth(*each)]) @ sideways + 7 for each in ((x, y), marks))
-    assert np.abs(describe_scan(points, 1, AVERAGE, landmarks)["depth"] - AVERAGE)[grid.INSIDE].mean() < 0.3
+    found = describe_scan(points, 1, AVERAGE, landmarks)
+    assert np.abs(found["depth"] - AVERAGE)[grid.INSIDE].mean() < 0.3
+    # Holes are filled from the average face, so the depth alone would not show a scan that was missed.
+    np.testing.assert_allclose(found["transform"][:3, :3], sideways, atol=0.01)
+    assert found["seen"][grid.INSIDE].min() == 255
 
 
 @pytest.mark.parametrize(
@@ -123,8 +129,12 @@ def test_curvatures_and_normals_of_a_sphere_and_a_cylinder():
 
 
 def test_voxel_distances_are_manhattan():
-    distances = representations.voxel_distances(np.dstack([grid.X, grid.Y, AVERAGE])[None])[0]
-    assert np.array_equal(distances, ndimage.distance_transform_cdt(distances > 0, "taxicab"))
+    points = np.dstack([grid.X, grid.Y, AVERAGE])
+    cloud = points[grid.INSIDE]
+    walls = 2.75 * np.arange(-32, 33)
+    counts, _ = np.histogramdd(cloud - cloud.mean(0), [walls, walls, walls])
+    wanted = ndimage.distance_transform_cdt(counts == 0, "taxicab")
+    assert np.array_equal(representations.voxel_distances(points[None])[0], wanted)
 
 
 @pytest.mark.parametrize(

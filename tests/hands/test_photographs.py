@@ -88,6 +88,7 @@ def test_a_mirrored_hand_is_the_other_side_of_the_same_shape():
     assert (right["contour"].shape, right["measures"].shape, right["silhouette"].shape) == ((435, 2), (28,), (200, 200))
 
 
+@pytest.mark.slow
 def test_turning_the_fingers_undoes_their_movement():
     files = [saved(hand_photograph(0, 3, sample, 1.0)) for sample in range(0, 12, 2)]
     spreads = [
@@ -123,3 +124,4 @@ def test_warping_to_a_shifted_contour_shifts_the_texture():
         representations.warped_textures(stored, stored["contour"][0] + [shift, 0])[0] for shift in (0, 10)
     )
     np.testing.assert_allclose(shifted[:, 5:], still[:, :-5], atol=0.05)
+    assert np.corrcoef(still.ravel(), stored["texture"][0, ::2, ::2].ravel())[0, 1] > 0.8

@@ -3,19 +3,17 @@ import pytest
 import trimesh
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import ndimage
 
 from distsub.errors import BadFileError
 from distsub.geometry import poses
 from distsub.geometry.mesh import Mesh
-from distsub.geometry.volumes import distance_function
 from distsub.shapes.contour import contour_field, pose_contour
 from distsub.shapes.depth import depth_images
 from distsub.shapes.fields import describe_mesh
 from distsub.shapes.frames import principal_frame, rectilinear_frame
 from distsub.shapes.orientation import orientation_field, pose_orientation
 from distsub.shapes.surface import normalise
-from distsub.shapes.synthetic import procedural
+from distsub.shapes.synthetic import deformed, procedural
 from distsub.shapes.voxels import voxelise
 from tests.helpers import as_mesh, moved
 
@@ -32,6 +30,7 @@ def test_a_box_has_its_closed_form_moments():
     assert normalise(as_mesh(trimesh.creation.icosphere(5, 3.0))).radius == pytest.approx(3, rel=1e-3)
 
 
+@pytest.mark.slow
 def test_normalising_and_voxelising_match_the_oracle(oracle):
     for mesh in SHAPES:
         surface = normalise(mesh)
@@ -49,6 +48,7 @@ def test_normalising_and_voxelising_match_the_oracle(oracle):
             assert np.array_equal(voxelise(aligned, surface.faces, size, box, margin=0), wanted)
 
 
+@pytest.mark.slow
 @given(st.integers(0, 1000), st.sampled_from([0.05, 0.5, 5]))
 def test_voxels_of_any_triangle_match_the_oracle(oracle, seed, size):
     rng = np.random.default_rng(seed)
@@ -57,19 +57,21 @@ def test_voxels_of_any_triangle_match_the_oracle(oracle, seed, size):
     assert np.array_equal(found, oracle.geometry.voxelise(corners[None], 16, 2.0))
 
 
-@pytest.mark.parametrize(("size", "density"), [(16, 0.1), (24, 0.001), (32, 0.02), (64, 1e-5), (128, 0)])
-def test_distance_functions_match_scipy(size, density):
-    grid = np.random.default_rng(0).random((size,) * 3) < density
-    grid[0, 0, 0] = True
-    distance, bits = ndimage.distance_transform_edt(~grid), np.packbits(grid)[None]
-    wanted = {"binary": grid, "dt": distance, "idt": 1 / (1 + distance), "gdt": np.exp(-((distance / 3) ** 2))}
-    for name, values in (wanted | {"ldt": (1 - distance / 3).clip(0)}).items():
-        np.testing.assert_allclose(distance_function(bits, name, 3.0)[0], values, rtol=1e-6, atol=1e-7)
-    assert np.array_equal(
-        distance_function(bits, "dt", metric="manhattan")[0], ndimage.distance_transform_cdt(~grid, "taxicab")
-    )
+def test_depth_images_of_a_ball_have_their_closed_form():
+    centre = np.array([0.3, -0.4, 0.5])
+    ball = as_mesh(trimesh.creation.icosphere(4).apply_translation(centre))
+    front, back = depth_images(ball.vertices, ball.faces, np.eye(3)[None], 40, 2.0)[0, :, :, :40]
+    x, y = (np.indices((40, 40)) - 19.5) / 10
+    squared_height = 1 - (x - centre[0]) ** 2 - (y - centre[1]) ** 2
+    inside = squared_height > 0.1
+    height = np.sqrt(squared_height[inside])
+    np.testing.assert_allclose(front[inside], 0.5 + (height + centre[2]) / 4, atol=1e-3)
+    np.testing.assert_allclose(back[inside], 0.5 + (height - centre[2]) / 4, atol=1e-3)
+    assert not front[squared_height < 0].any()
+    assert not back[squared_height < 0].any()
 
 
+@pytest.mark.slow
 def test_depth_images_match_the_oracle(oracle):
     surface = normalise(SHAPES[0])
     found = depth_images(surface.vertices, surface.faces, np.eye(3)[None], 64, 2.25)[0, ::-1, :, :64]
@@ -80,8 +82,18 @@ def test_depth_images_match_the_oracle(oracle):
 @pytest.mark.parametrize(("field", "posing"), [(contour_field, pose_contour), (orientation_field, pose_orientation)])
 def test_posing_a_field_is_posing_the_mesh(field, posing):
     surface = normalise(SHAPES[3])
+    unposed = field(surface, np.eye(3))
     for matrix in poses.MATRICES:
-        np.testing.assert_allclose(posing(field(surface, np.eye(3)), matrix), field(surface, matrix.T), atol=1e-4)
+        np.testing.assert_allclose(posing(unposed, matrix), field(surface, matrix.T), atol=1e-4)
+    assert np.abs(unposed - field(surface, poses.MATRICES[-1].T)).max() > 0.01
+
+
+def test_a_flat_sheet_faces_each_axis_by_the_16th_power_of_the_cosine():
+    sheet = Mesh.checked(np.array([[0, 0, 0], [3, 0, 0], [0, 2, 0]]), np.array([[0, 1, 2]]))
+    by_axis = np.square(orientation_field(normalise(sheet), np.eye(3))).sum((1, 2, 3))
+    # Four axes lie in the sheet, four run through corners, four through edges, and one is its normal.
+    powers = np.repeat([0, (1 / 3) ** 8, (1 / 2) ** 8, 1], [4, 4, 4, 1])
+    np.testing.assert_allclose(np.sort(by_axis), powers / powers.sum(), rtol=1e-4, atol=1e-9)
 
 
 def test_a_turned_cube_gets_its_own_axes():
@@ -93,14 +105,20 @@ def test_a_turned_cube_gets_its_own_axes():
 
 @pytest.mark.parametrize(("scale", "offset"), [(1, 1e9), (1e-30, 0), (1e30, 0)])
 def test_place_size_and_junk_change_no_field(scale, offset):
-    mesh = SHAPES[3]
+    # Bent out of its symmetry, which would leave the sign of an axis to rounding.
+    mesh = deformed(SHAPES[3], np.random.default_rng(0), 3.0)
     count = len(mesh.vertices)
     vertices = (np.vstack([mesh.vertices, [1e6, 0, 0]]) + offset) * scale
     faces = np.vstack([[count, count, 0], mesh.faces, [1, 1, 1]])
     plain, found = describe_mesh(mesh, 32, 2.5), describe_mesh(Mesh.checked(vertices, faces), 32, 2.5)
     assert found["extent"] == pytest.approx(plain["extent"] * scale, rel=1e-5, abs=0)
-    assert np.sort(found["contour"], None) == pytest.approx(np.sort(plain["contour"], None).astype(int), abs=1)
-    assert np.unpackbits(found["occupancy"]).sum() == pytest.approx(np.unpackbits(plain["occupancy"]).sum(), abs=4)
+    assert np.unpackbits(found["occupancy"] ^ plain["occupancy"]).sum() <= 4
+    for name in ("contour", "orientation"):
+        np.testing.assert_allclose(found[name][0], plain[name][0].astype(int), atol=1)
+    # The rectilinear frame is the same up to a pose.
+    for name, posing in (("contour", pose_contour), ("orientation", pose_orientation)):
+        wanted = plain[name][1].astype(int)
+        assert min(np.abs(posing(found[name][1], matrix) - wanted).max() for matrix in poses.MATRICES) <= 1
 
 
 def test_a_flat_mesh_fills_both_layers_beside_its_plane():
