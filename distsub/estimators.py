@@ -1,7 +1,7 @@
 """The subspaces alone, as scikit-learn transformers over NumPy or Dask arrays.
 
 A Dask array is never held whole. `fit` reads it a block at a time, on whichever scheduler Dask is set to use, and
-`transform` returns a lazy Dask array. Each block is checked for NaN and infinity when it is read, so `transform`
+`transform` returns a lazy Dask array. Each block is checked for NaN and infinity when it is first read, so `transform`
 raises that error only when its result is computed. After `set_output(transform="pandas")`, `transform` computes
 the features at once, since a data frame lives in memory.
 """
@@ -10,6 +10,7 @@ import copy
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from functools import partial
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -28,16 +29,21 @@ from distsub.subspaces.equivariant import EquivariantBasis, statistics
 from distsub.subspaces.fit import fit_subspace
 from distsub.subspaces.linear import Subspace
 from distsub.subspaces.nmf import PASSES
-from distsub.subspaces.streams import Stream, add, in_pairs
+from distsub.subspaces.streams import Item, Stream, add, in_pairs
 
 _FLOATS = (np.float64, np.float32)
 Seed = int | np.random.RandomState | None
 
 
 class _OnDask:
-    """Runs a stream's work on whichever scheduler Dask is set to use."""
+    """Runs a stream's work on whichever scheduler Dask is set to use. The first pass also checks each block."""
 
-    def _tasks(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+    def __init__(self) -> None:
+        self._checked = False
+
+    def _tasks(self, function: Callable[[Item], Any], items: Sequence[Item]) -> list[Any]:
+        if not self._checked:
+            function = partial(_if_finite, function)
         shared = delayed(function, traverse=False)
         return [shared(item) for item in items]
 
@@ -45,11 +51,19 @@ class _OnDask:
         return list(compute(*self._tasks(function, items)))
 
     def total(self, function: Callable[[Any], Any], items: Sequence[Any], seconds: float) -> Any:
-        return in_pairs(delayed(add), self._tasks(function, items)).compute()
+        total = in_pairs(delayed(add), self._tasks(function, items)).compute()
+        self._checked = True  # unlike `gather`, this always reads every block
+        return total
+
+
+def _if_finite(function: Callable[[Item], Any], item: Item) -> Any:
+    block, _ = item
+    assert_all_finite(block, input_name="X")
+    return function(item)
 
 
 def _dask_stream(rows: dask.array.Array) -> Stream:
-    """The blocks that are not empty, each checked as it is read."""
+    """The blocks that are not empty."""
     if np.isnan(rows.shape[0]):  # a fit draws its random numbers by row, so it must know the blocks' lengths
         rows = rows.copy().compute_chunk_sizes()
     if not len(rows):
@@ -57,12 +71,7 @@ def _dask_stream(rows: dask.array.Array) -> Stream:
     blocks = rows.to_delayed().ravel()
     numbers = np.split(np.arange(len(rows)), np.cumsum(rows.chunks[0])[:-1])
     filled = np.flatnonzero(rows.chunks[0])
-    return Stream([blocks[at] for at in filled], [numbers[at] for at in filled], _OnDask()).map(_finite)
-
-
-def _finite(block: Array) -> Array:
-    assert_all_finite(block, input_name="X")
-    return block
+    return Stream([blocks[at] for at in filled], [numbers[at] for at in filled], _OnDask())
 
 
 def _non_negative(block: Array) -> Array:
@@ -144,7 +153,8 @@ class _Streamed(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 
     def _transform_block(self, block: Array) -> Array:
         if len(block):
-            return self._transform(_finite(block))
+            assert_all_finite(block, input_name="X")
+            return self._transform(block)
         one_row = np.zeros((1, block.shape[1]), block.dtype)
         return self._transform(one_row)[:0]
 

@@ -64,10 +64,10 @@ class _Mapping(NamedTuple):
 
 
 #: What one task is sent: a part, and each mapping's further arguments.
-_Item = tuple[Any, list[tuple[Array, ...]]]
+Item = tuple[Any, list[tuple[Array, ...]]]
 
 
-def _apply(functions: Sequence[Callable[..., Any]], item: _Item) -> Any:
+def _apply(functions: Sequence[Callable[..., Any]], item: Item) -> Any:
     block, arguments = item
     for function, further in zip(functions, arguments, strict=True):
         block = function(block, *further)
@@ -128,10 +128,10 @@ class Stream:
         [block] = self.runner.gather(first_rows._task(), first_rows._items()[:1], 0.0)
         return block
 
-    def _task(self) -> Callable[[_Item], Any]:
+    def _task(self) -> Callable[[Item], Any]:
         return partial(_apply, [mapping.function for mapping in self.mappings])
 
-    def _items(self) -> list[_Item]:
+    def _items(self) -> list[Item]:
         items = []
         for part, rows in zip(self.parts, self.rows, strict=True):
             items.append((part, [mapping.arguments(rows) for mapping in self.mappings]))
