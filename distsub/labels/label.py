@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 
@@ -25,6 +26,7 @@ def composed(name: str) -> str:
     return unicodedata.normalize("NFC", name)
 
 
+@lru_cache(maxsize=4096)  # a file names each class on many rows
 def folded(class_name: str) -> str:
     """What is left of a typed name without its letter case, its spacing and forms such as full-width letters."""
     return " ".join(unicodedata.normalize("NFKC", class_name).casefold().split())
