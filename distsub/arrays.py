@@ -1,7 +1,7 @@
 """Names for arrays, and the few helpers on them that every layer needs."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,12 @@ Array = NDArray[Any]
 Arrays = dict[str, Array]
 #: In a kernel: a float of whichever width its arguments have.
 Number = Any
+Item = TypeVar("Item")
+
+
+def ceil_div(count: int, size: int) -> int:
+    """How many parts of this size hold that many items."""
+    return (count + size - 1) // size
 
 
 def spans(count: int, size: int) -> Iterator[slice]:
@@ -19,6 +25,30 @@ def spans(count: int, size: int) -> Iterator[slice]:
     [(0, 2), (2, 4), (4, 5)]
     """
     return (slice(start, min(start + size, count)) for start in range(0, count, size))
+
+
+def split_evenly(items: Sequence[Item], at_most: int) -> list[Sequence[Item]]:
+    """As few batches as the limit allows, all of about one size.
+
+    >>> split_evenly("abcdef", at_most=4)
+    ['abc', 'def']
+    """
+    if not items:
+        return []
+    batches = ceil_div(len(items), at_most)
+    return [items[span] for span in spans(len(items), ceil_div(len(items), batches))]
+
+
+def listed(names: str | Iterable[str]) -> list[str]:
+    """One name or any iterable of names, such as a NumPy array, as a list of plain strings."""
+    if isinstance(names, str):
+        return [str(names)]
+    return [str(name) for name in names]
+
+
+def stacked(rows: Sequence[Arrays]) -> Arrays:
+    """The arrays of several files, each name's stacked along a new first axis."""
+    return {name: np.stack([row[name] for row in rows]) for name in rows[0]}
 
 
 def unit(vectors: Array) -> Array:
@@ -45,8 +75,11 @@ def groups(keys: Array) -> list[Array]:
     >>> groups(np.array([7, 3, 7]))
     [array([1]), array([0, 2])]
     """
+    if not len(keys):
+        return []
     order = np.argsort(keys, kind="stable")
-    return np.split(order, np.flatnonzero(np.diff(keys[order])) + 1) if len(keys) else []
+    starts = np.flatnonzero(np.diff(keys[order])) + 1
+    return np.split(order, starts)
 
 
 def for_kernel(array: Array, dtype: Any) -> Array:

@@ -15,13 +15,16 @@ from typing import Any, TypeVar
 from distsub.errors import BadFileError, DistsubError, PassingError, UnavailableFileError
 
 Result = TypeVar("Result")
-_IDLE_SECONDS, _START_SECONDS, _POLL_SECONDS = 60, 120, 0.05
+_IDLE_SECONDS = 60
+_START_SECONDS = 120
+_POLL_SECONDS = 0.05
 _ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OPENCV_FOR_THREADS_NUM", "IGL_NUM_THREADS"), "1"
 )
 # glibc would hand each file's arrays back to the system, and the next file would fault them in again.
 KEEP_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(128 << 20), "MALLOC_MMAP_THRESHOLD_": str(32 << 20)}
-_BUSY, _READY = "compiling", "ready"
+_BUSY = "compiling"
+_READY = "ready"
 
 
 @dataclass(frozen=True)
@@ -48,20 +51,25 @@ class _Child:
 
     def receive(self, allowance: Allowance) -> Any:
         """The next outcome. Raises EOFError if the child died, and UnavailableFileError if it is over a limit."""
+        seconds = allowance.seconds
+        while True:
+            self._wait(seconds, allowance)
+            message = self.pipe.recv()
+            is_status = isinstance(message, str) and message in (_BUSY, _READY)
+            if not is_status:
+                return message
+            seconds = _START_SECONDS if message == _BUSY else allowance.seconds
+
+    def _wait(self, seconds: float, allowance: Allowance) -> None:
         import psutil
 
-        deadline = time.monotonic() + allowance.seconds
-        while True:
-            while not self.pipe.poll(_POLL_SECONDS):
-                if time.monotonic() > deadline:
-                    raise UnavailableFileError(f"took more than {allowance.seconds:g} s to read")
-                with suppress(psutil.Error):
-                    if psutil.Process(self.process.pid).memory_info().rss > allowance.gigabytes * 2**30:
-                        raise UnavailableFileError(f"needs more than {allowance.gigabytes:g} GB of memory to read")
-            message = self.pipe.recv()
-            if not (isinstance(message, str) and message in (_BUSY, _READY)):
-                return message
-            deadline = time.monotonic() + (_START_SECONDS if message == _BUSY else allowance.seconds)
+        deadline = time.monotonic() + seconds
+        while not self.pipe.poll(_POLL_SECONDS):
+            if time.monotonic() > deadline:
+                raise UnavailableFileError(f"took more than {allowance.seconds:g} s to read")
+            with suppress(psutil.Error):
+                if psutil.Process(self.process.pid).memory_info().rss > allowance.gigabytes * 2**30:
+                    raise UnavailableFileError(f"needs more than {allowance.gigabytes:g} GB of memory to read")
 
     def stop(self) -> int:
         self.process.kill()
@@ -80,14 +88,23 @@ def close_idle() -> None:
 
 def _take_child() -> _Child:
     with suppress(IndexError):
-        while time.monotonic() - (child := _idle.pop()).idle_since > _IDLE_SECONDS / 2:
-            child.stop()
-        return child
+        while True:
+            child = _idle.pop()
+            if time.monotonic() - child.idle_since < _IDLE_SECONDS / 2:
+                return child
+            child.stop()  # it may be about to end by itself
     child = _Child()
     with suppress(EOFError):
         if child.pipe.poll(_START_SECONDS) and child.pipe.recv():
             return child
     raise PassingError(f"cannot start a reader process (exit status {child.stop()})")
+
+
+def _crash(status: int) -> BadFileError:
+    cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
+    if status == -signal.SIGKILL:  # the system's doing, most likely for want of memory
+        return UnavailableFileError(f"crashed its reader ({cause})")
+    return BadFileError(f"crashed its reader ({cause})")
 
 
 def run_each(
@@ -111,9 +128,7 @@ def run_each(
         except (EOFError, ConnectionError):
             status = child.stop()
             if suspect == len(outcomes):  # once may be chance, such as an operator's kill; twice is the file
-                cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
-                kind = UnavailableFileError if status == -signal.SIGKILL else BadFileError
-                outcomes.append(kind(f"crashed its reader ({cause})"))
+                outcomes.append(_crash(status))
             else:
                 suspect = len(outcomes)
         except BaseException:
@@ -126,14 +141,15 @@ def run_each(
 
 
 def guarded(function: Callable[[Any], Result], item: Any) -> Result | DistsubError:
+    """The function's result, or whatever went wrong as an error of ours."""
     try:
         return function(item)
     except DistsubError as error:
         return error
     except (ImportError, MemoryError, OSError) as error:
-        return UnavailableFileError(f"cannot be read now: {error!r}")
+        return UnavailableFileError(f"cannot be read now: {str(error) or 'out of memory'}")
     except Exception as error:  # a library's own complaint about a file that no check of ours foresaw
-        return BadFileError(f"cannot be read: {error!r}")
+        return BadFileError(f"is damaged, or of a form that its reader does not know ({error})")
 
 
 def _exit_with(parent: int) -> None:
