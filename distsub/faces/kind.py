@@ -1,6 +1,6 @@
 """What is stored for a face scan."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import ClassVar
@@ -16,7 +16,10 @@ from distsub.faces.synthetic import face_scan
 from distsub.formats.names import stem_of
 from distsub.formats.scans import READERS, read_points
 from distsub.geometry.shading import shaded
-from distsub.kinds.base import Field, InputFile, Kind
+from distsub.kinds.base import Field, InputFile, PeopleKind
+from distsub.kinds.method import Method
+from distsub.kinds.study import Study
+from distsub.report import Section
 
 #: Text files that often lie among scans.
 _NO_SCANS = ("label", "landmark", "readme", "licen")
@@ -27,13 +30,12 @@ def _portrait(depth: Array, shown: Array = grid.INSIDE) -> Array:
 
 
 @dataclass(frozen=True)
-class Faces(Kind):
+class Faces(PeopleKind):
     name = "face"
     revision = 1
     extensions = frozenset({*READERS, ".ply", ".obj", ".off", ".stl"})
     picture_fields = ("depth",)
     default_method = "face"
-    biometric = True
     template_rounds = 3
     landmark_numbers = 21
     file_seconds = 0.01
@@ -48,6 +50,12 @@ class Faces(Kind):
     @property
     def batch_size(self) -> int:
         return 128
+
+    @property
+    def methods(self) -> Mapping[str, Method]:
+        from distsub.faces.methods import METHODS
+
+        return METHODS
 
     def accepts(self, name: str) -> bool:
         is_note = name.lower().endswith((".txt", ".csv")) and stem_of(name).lower().startswith(_NO_SCANS)
@@ -65,7 +73,9 @@ class Faces(Kind):
         return _portrait(fields["depth"])
 
     def steps(self, file: InputFile, template: Arrays) -> Arrays:
-        steps = {"scan": shaded(RangeImage.of(read_points(file.name, file.data)[0]).surface[..., 0].T[::-1] / PITCH)}
+        points, _ = read_points(file.name, file.data)
+        depth = RangeImage.of(points).surface[..., 0]
+        steps = {"scan": shaded(depth.T[::-1] / PITCH)}
         with suppress(BadFileError):
             fields = self.describe(file, template)
             steps["registered"] = _portrait(fields["depth"], grid.INSIDE & (fields["seen"] > 100))
@@ -76,9 +86,10 @@ class Faces(Kind):
 
     def synthesise(self, seed: int, family: int, member: int, difficulty: float) -> tuple[str, bytes]:
         points = face_scan(seed, family, member, difficulty)
-        return f"s{seed}p{family:04d}/{member}.xyz", (b"%.2f %.2f %.2f\n" * len(points)) % tuple(
-            points.ravel().tolist()
-        )
+        lines = b"%.2f %.2f %.2f\n" * len(points)
+        return f"s{seed}p{family:04d}/{member}.xyz", lines % tuple(points.ravel().tolist())
 
+    def tables(self, study: Study) -> Iterable[Section]:
+        from distsub.faces.tables import chapters_4_and_5
 
-KIND = Faces()
+        return chapters_4_and_5(study)

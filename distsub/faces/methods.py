@@ -7,12 +7,19 @@ import numpy as np
 
 from distsub.arrays import Array, Arrays
 from distsub.faces import grid, representations
+from distsub.kinds.method import Method
 from distsub.kinds.recognition import Recognition
 from distsub.settings import between, one_of
 
 #: Wider than the crop of the thesis's methods: the outline of the jaw and the brow tells people apart too.
 _HEAD = (np.abs(grid.X / 78) ** 2.5 + np.abs((grid.Y - 3) / 97) ** 2.5 < 1).astype(np.float32)
-_CROP = (slice(None), *(slice(each.min(), each.max() + 1) for each in np.nonzero(grid.INSIDE)))
+
+
+def _cropped(images: Array, mask: Array) -> Array:
+    """Masked, and cut to the smallest rectangle that holds the face."""
+    rows, columns = np.nonzero(grid.INSIDE)
+    masked: Array = images * (mask * grid.INSIDE)
+    return masked[:, rows.min() : rows.max() + 1, columns.min() : columns.max() + 1]
 
 
 @dataclass(frozen=True)
@@ -27,37 +34,45 @@ class FaceMethod(Recognition):
         return ("depth",) if self.representation in ("depth", "symmetric-normals") else ("points",)
 
     def represent(self, stored: Arrays) -> list[Array]:
-        given, name = stored[self.inputs[0]].astype(np.float32), self.representation
-        weights = representations.mask(self.mask, self.mask_y, self.mask_a, self.mask_b)
-        if name == "symmetric-normals":
-            # Averaging the two sides halves the noise and hides which way the head was turned.
-            normals = grid.normals(grid.blurred((given + given[..., ::-1]) / 2, 2.5))
-            return [normals[..., axis] * weights * _HEAD for axis in (0, 1)]
-        weights = weights * grid.INSIDE
-        if name == "voxels":
-            return [representations.voxel_distances(given)]
-        if name in ("depth", "warped"):
-            return [((given if name == "depth" else given[..., 2]) * weights)[_CROP]]
-        if name == "cloud":
-            values = given
-        else:
-            values = (
-                representations.surface_normals(given) if name == "normals" else representations.curvatures(given)[name]
-            )
-        values = values[:, grid.INSIDE].reshape(len(given), grid.INSIDE.sum(), -1) * weights[grid.INSIDE, None]
-        # The first column of equation 4.1's 2D DFT is the DFT of x + y + z.
-        return [values.sum(2) if self.subspace == "dft" else values]
+        given = stored[self.inputs[0]].astype(np.float32)
+        mask = representations.mask(self.mask, self.mask_y, self.mask_a, self.mask_b)
+        match self.representation:
+            case "symmetric-normals":
+                # Averaging the two halves lessens the noise, and hides which way the head was turned.
+                symmetric = (given + given[..., ::-1]) / 2
+                normals = grid.normals(grid.blurred(symmetric, 2.5))
+                return [normals[..., axis] * mask * _HEAD for axis in (0, 1)]
+            case "voxels":
+                return [representations.voxel_distances(given)]
+            case "depth":
+                return [_cropped(given, mask)]
+            case "warped":
+                return [_cropped(given[..., 2], mask)]
+            case "cloud":
+                return [self._inside(given, mask)]
+            case "normals":
+                return [self._inside(representations.surface_normals(given), mask)]
+        return [self._inside(representations.curvatures(given)[self.representation], mask)]
+
+    def _inside(self, values: Array, mask: Array) -> Array:
+        """(sample, point, channel) for the points of the face alone."""
+        by_point = values[:, grid.INSIDE].reshape(len(values), grid.INSIDE.sum(), -1)
+        weighted: Array = by_point * mask[grid.INSIDE, None]
+        if self.subspace == "dft":  # the first column of equation 4.1's 2D DFT is the DFT of x + y + z
+            weighted = weighted.sum(2)
+        return weighted
 
 
 def _method(representation: str, subspace: str = "raw", **settings: Any) -> FaceMethod:
     return FaceMethod(representation=representation, subspace=subspace, **settings)
 
 
+#: Each representation of thesis table 4.4, with the metric for comparing it directly.
 _SURFACES = {
     "cloud": "points", "depth": "l1", "normals": "points", "shape-index": "l1", "principal-directions": "l1",
     "mean-curvature": "l1", "gaussian-curvature": "l1",
 }  # fmt: skip
-METHODS = {
+METHODS: dict[str, Method] = {
     "face": _method("symmetric-normals", "dct", order=20, shrinkage=0.3),
     **{name: _method(name, step="none", metric=metric) for name, metric in _SURFACES.items()},
     **{f"{name}-pca": _method(name, "pca", dimension=100) for name in (*_SURFACES, "warped")},

@@ -1,19 +1,17 @@
 """Thesis chapters 4 and 5 and the fusion paper, on any labelled gallery of faces."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import product
-from pathlib import Path
 
 import numpy as np
 
 from distsub.errors import DistsubError
-from distsub.experiments.sweep import variant
-from distsub.experiments.thesis.study import Study
-from distsub.locations import Location
-from distsub.pipeline.gallery import Gallery
-from distsub.pipeline.pages.recognition import histograms, roc
+from distsub.evaluation.recognition import RecognitionScores
+from distsub.kinds.population import Population
+from distsub.kinds.registry import with_settings
+from distsub.kinds.study import Study
 from distsub.report import Section, Table
-from distsub.runtime.cluster import Cluster
 
 # Published rank-1 rates, on other data: 3D_RMA with four enrolled, FRGC v1 with one, FRGC v2 with one.
 _TABLE_4_2 = {
@@ -41,106 +39,111 @@ _PAPER = [
 _PAPER_FUSIONS = {6: _PAPER, 7: _PAPER[:2], 8: [*_PAPER[:2], "depth-block-dct"], 9: _PAPER[2:]}
 _MASKS = ("ellipse", "gaussian", "super-gaussian", "raised-cosine")
 _MASK_SHAPES = [{"mask_y": y, "mask_a": size, "mask_b": size} for y in (5, 25) for size in (40, 60)]
+_FUSIONS_4_6 = {"sum": 93.56, "product": 93.08, "sfbs": 95.45}
+_TRANSFORMS = ("dft", "pca")
+_MOST_ENROLLED = 4
+
+_table = partial(Table, decimals=2)
+#: Scores by the number of scans enrolled.
+Runs = dict[int, RecognitionScores]
 
 
-def _own_gallery(study: Study, gallery: Gallery) -> Iterator[Section]:
-    counts = list(range(1, min(study.samples, 5)))
-    names = list(gallery.manifest.methods)
-    runs = {count: study.run(gallery, names, count) for count in counts}
-    found = {count: {each["method"]: each for each in run.results} for count, run in runs.items()}
-
-    def by_count(name: str, some: list[int]) -> list[float]:
-        return [found[count][name]["rank1"] for count in some]
-
-    def header(some: list[int]) -> list[str]:
-        return [f"{count} enrolled" for count in some]
-
-    rows = [
-        (name, *by_count(name, counts[-1:]), published) for name, published in (_TABLE_4_2 | {"face": None}).items()
-    ]
-    yield Table("Table 4.2: rank 1", ["method", *header(counts[-1:]), "published, 3D_RMA"], rows, decimals=2)
-    rows = [(name, *by_count(name, counts), published[0]) for name, published in _TABLES_4_4_AND_4_5.items()]
-    yield Table(
-        "Table 4.4: rank 1 by samples enrolled",
-        ["method", *header(counts), "published, FRGC v1, 1 enrolled"],
-        rows,
-        decimals=2,
-    )
-    several = counts[1:] or counts
-    yield Table(
-        "Paper, table 3: rank 1",
-        ["method", *header(several)],
-        [(name, *by_count(name, several)) for name in _PAPER],
-        decimals=2,
-    )
-    for number, count in zip((4, 5), several, strict=False):
-        rates = [(name, *(found[count][name][key] for key in ("eer", "frr", "far"))) for name in _PAPER]
-        yield Table(
-            f"Paper, table {number}: verification with {count} enrolled",
-            ["method", "EER", "FRR", "FAR"],
-            rates,
-            decimals=2,
-        )
-    yield histograms("Paper, figure 5: distances by cloud-ica", runs[several[0]].folds["cloud-ica"][0])
-    yield roc("Paper, figure 6: ROC", [found[several[0]][name] for name in _PAPER])
-    for number, experts in _PAPER_FUSIONS.items():
-        rows = [("best alone", *(max(found[count][name]["rank1"] for name in experts) for count in several[:2]))]
-        rows += [
-            (rule, *(study.rank1(gallery, experts, count, fuse=rule)[-1] for count in several[:2]))
-            for rule in ("vote", "borda", "sum")
-        ]
-        yield Table(
-            f"Paper, table {number}: fusion",
-            ["rule", *header(several[:2])],
-            rows,
-            f"Of {', '.join(experts)}.",
-            decimals=2,
-        )
+def _enrolled(counts: Sequence[int]) -> list[str]:
+    return [f"{count} enrolled" for count in counts]
 
 
-def _population_apart(study: Study) -> Iterator[Section]:
-    """As on FRGC v2: a third of the people train every basis and step, and the others enrol one scan each."""
-    training, tested = np.split(study.people, [len(study.people) // 3])
-    note = f"Fitted on {len(training)} people; {len(tested)} others enrol their first scan."
-    experts = [variant(f"{name}-pca", step="lda") if name in _RAW else name for name in _TABLES_4_4_AND_4_5]
-    plain = [f"{image}-{subspace}" for image in ("depth", "warped") for subspace in ("dft", "pca")]
-    masked = {
-        key: [variant(f"warped-{key[0]}", mask=key[1], **shape) for shape in _MASK_SHAPES]
-        for key in product(("dft", "pca"), _MASKS)
-    }
-    everything = list(dict.fromkeys(["face", *experts, *plain, *(name for names in masked.values() for name in names)]))
-    gallery = study.indexed("index-apart", everything, fit_on=study.listing(training))
-    rank1 = dict(zip(everything, study.rank1(gallery, everything, 1, tested, folds=1), strict=True))
-    rows = [
-        (name, rank1[name], published[1]) for name, published in zip(experts, _TABLES_4_4_AND_4_5.values(), strict=True)
-    ]
-    yield Table(
-        "Table 4.5: rank 1",
-        ["method", "here", "published, FRGC v2"],
-        [*rows, ("face", rank1["face"], None)],
-        note,
-        decimals=2,
-    )
-    fused = [
-        (rule, study.rank1(gallery, experts, 1, tested, folds=1, fuse=rule)[-1], published)
-        for rule, published in (("sum", 93.56), ("product", 93.08), ("sfbs", 95.45))
-    ]
-    rows = [("best alone", max(rank1[name] for name in experts), 88.31), *fused]
-    yield Table("Table 4.6: fusion", ["rule", "here", "published, with texture"], rows, note, decimals=2)
+def _rank1(runs: Runs, method: str) -> list[float]:
+    return [run.rows[method]["rank1"] for run in runs.values()]
+
+
+def _chapter_4(runs: Runs) -> Iterator[Section]:
+    most = max(runs)
+    published: dict[str, float | None] = {**_TABLE_4_2, "face": None}
+    rows = [(name, runs[most].rows[name]["rank1"], theirs) for name, theirs in published.items()]
+    yield _table("Table 4.2: rank 1", ["method", *_enrolled([most]), "published, 3D_RMA"], rows)
+
+    by_count = [(name, *_rank1(runs, name), theirs) for name, (theirs, _) in _TABLES_4_4_AND_4_5.items()]
+    header = ["method", *_enrolled(list(runs)), "published, FRGC v1, 1 enrolled"]
+    yield _table("Table 4.4: rank 1 by samples enrolled", header, by_count)
+
+
+def _paper(population: Population, runs: Runs) -> Iterator[Section]:
+    rows = [(name, *_rank1(runs, name)) for name in _PAPER]
+    yield _table("Paper, table 3: rank 1", ["method", *_enrolled(list(runs))], rows)
+
+    counts = list(runs)[:2]
+    for number, count in enumerate(counts, 4):
+        found = [runs[count].rows[name] for name in _PAPER]
+        errors = [(row["method"], row["eer"], row["frr"], row["far"]) for row in found]
+        title = f"Paper, table {number}: verification with {count} enrolled"
+        yield _table(title, ["method", "EER", "FRR", "FAR"], errors)
+    yield runs[counts[0]].histograms("Paper, figure 5: distances by cloud-ica", "cloud-ica")
+    yield runs[counts[0]].roc("Paper, figure 6: ROC", _PAPER)
+
+    for number, methods in _PAPER_FUSIONS.items():
+        best = [max(runs[count].rows[name]["rank1"] for name in methods) for count in counts]
+        rows = [("best alone", *best)]
+        for fusion in ("vote", "borda", "sum"):
+            fused = [population.scores(methods, count, fuse=fusion).rank1[-1] for count in counts]
+            rows.append((fusion, *fused))
+        yield _table(f"Paper, table {number}: fusion", ["rule", *_enrolled(counts)], rows, f"Of {', '.join(methods)}.")
+
+
+def _with_subspace(name: str) -> str:
+    """Table 4.5 gives PCA and LDA to the representations that table 4.4 compares directly."""
+    return with_settings(f"{name}-pca", step="lda") if name in _RAW else name
+
+
+def _masked(transform: str, mask: str) -> list[str]:
+    return [with_settings(f"warped-{transform}", mask=mask, **shape) for shape in _MASK_SHAPES]
+
+
+def _chapter_5(rank1: dict[str, float], note: str) -> Iterator[Section]:
     warping = [(image, rank1[f"{image}-dft"], rank1[f"{image}-pca"]) for image in ("depth", "warped")]
-    yield Table("Table 5.1: warping", ["image", "DFT", "PCA"], warping, note, decimals=2)
-    best = [
-        (each, rank1[f"warped-{each}"], *(max(rank1[name] for name in masked[each, mask]) for mask in _MASKS))
-        for each in ("dft", "pca")
-    ]
+    yield _table("Table 5.1: warping", ["image", "DFT", "PCA"], warping, note)
+
+    rows = []
+    for transform in _TRANSFORMS:
+        best = [max(rank1[name] for name in _masked(transform, mask)) for mask in _MASKS]
+        rows.append((transform, rank1[f"warped-{transform}"], *best))
     remark = f"{note} As in the thesis, each is the best of its shapes ({len(_MASK_SHAPES)} here) on the test scans."
-    yield Table("Table 5.2: masks", ["features", "unmasked", *_MASKS], best, remark, decimals=2)
+    yield _table("Table 5.2: masks", ["features", "unmasked", *_MASKS], rows, remark)
 
 
-def blocks(source: Location, work: Path, cluster: Cluster, labels: str | None = None) -> Iterator[Section]:
-    study = Study("face", source, work, cluster, labels)
-    gallery = study.begin(["face", *_TABLE_4_2, *_TABLES_4_4_AND_4_5])
-    if len(study.people) < 9 or study.samples < 2:
-        raise DistsubError(f"{source}: the tables need at least nine people with two scans each")
-    yield from _own_gallery(study, gallery)
-    yield from _population_apart(study)
+def _training_apart(population: Population) -> Iterator[Section]:
+    """As on FRGC v2: a third of the people train every basis and step, and the others enrol one scan each."""
+    training, tested = np.split(population.people, [len(population.people) // 3])
+    note = f"Fitted on {len(training)} people; {len(tested)} others enrol their first scan."
+    published = {_with_subspace(name): theirs for name, (_, theirs) in _TABLES_4_4_AND_4_5.items()}
+    wanted = ["face", *published]
+    wanted += [f"{image}-{transform}" for image, transform in product(("depth", "warped"), _TRANSFORMS)]
+    for transform, mask in product(_TRANSFORMS, _MASKS):
+        wanted += _masked(transform, mask)
+    methods = list(dict.fromkeys(wanted))
+    index = population.study.index("index-apart", methods, fit_on=population.listing(training))
+    scores = partial(population.scores, enrol=1, index=index, people=tested, folds=1)
+    rank1 = dict(zip(methods, scores(methods).rank1, strict=True))
+
+    rows: list[tuple[str, float, float | None]] = [(name, rank1[name], theirs) for name, theirs in published.items()]
+    rows.append(("face", rank1["face"], None))
+    yield _table("Table 4.5: rank 1", ["method", "here", "published, FRGC v2"], rows, note)
+
+    rows = [("best alone", max(rank1[name] for name in published), max(published.values()))]
+    for fusion, theirs in _FUSIONS_4_6.items():
+        rows.append((fusion, scores(list(published), fuse=fusion).rank1[-1], theirs))
+    yield _table("Table 4.6: fusion", ["rule", "here", "published, with texture"], rows, note)
+    yield from _chapter_5(rank1, note)
+
+
+def chapters_4_and_5(study: Study) -> Iterator[Section]:
+    study.refuse("queries")
+    methods = list(dict.fromkeys(["face", *_TABLE_4_2, *_TABLES_4_4_AND_4_5]))
+    population = Population(study, methods)
+    if len(population.people) < 9 or population.samples < 2:
+        raise DistsubError(f"{study.source}: the tables need at least nine people with two scans each")
+    most = min(population.samples - 1, _MOST_ENROLLED)
+    runs = {count: population.scores(methods, count) for count in range(1, most + 1)}
+    yield from _chapter_4(runs)
+    # The paper enrols at least two scans.
+    yield from _paper(population, {count: run for count, run in runs.items() if count > 1} or runs)
+    yield from _training_apart(population)

@@ -1,7 +1,7 @@
 """What is stored for a photograph of a hand."""
 
 import io
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import ClassVar
@@ -12,6 +12,8 @@ from PIL import Image
 
 from distsub.arrays import Array, Arrays
 from distsub.errors import BadFileError
+from distsub.evaluation.samples import Samples
+from distsub.hands import sides
 from distsub.hands.images import read_image
 from distsub.hands.landmarks import Landmarks, find_landmarks
 from distsub.hands.measures import measures
@@ -19,8 +21,10 @@ from distsub.hands.normalisation import normalise
 from distsub.hands.representations import TEXTURE_STEPS
 from distsub.hands.segmentation import outlines
 from distsub.hands.synthetic import hand_photograph
-from distsub.kinds.base import Field, InputFile, Kind
-from distsub.labels.classes import ViewColumn
+from distsub.kinds.base import Field, InputFile, PeopleKind
+from distsub.kinds.method import Method
+from distsub.kinds.study import Study
+from distsub.report import Section
 from distsub.settings import between, one_of
 
 
@@ -40,8 +44,24 @@ def _pixel(point: complex) -> tuple[int, int]:
     return round(point.real), round(point.imag)
 
 
+def _with_landmarks(image: Array) -> Array:
+    marks = _landmarks(image)
+    by_colour = {
+        (220, 38, 38): marks.outline[marks.tips],
+        (37, 99, 235): marks.outline[marks.valleys],
+        (16, 185, 129): marks.pivots,
+    }
+    marked = image.copy()
+    for colour, points in by_colour.items():
+        if not marks.left:  # a right hand's landmarks are those of its mirror image
+            points = -points.conj()
+        for point in points:
+            cv2.circle(marked, _pixel(point), 11, colour, -1)
+    return marked
+
+
 @dataclass(frozen=True)
-class Hands(Kind):
+class Hands(PeopleKind):
     fingers: bool = one_of(True, False)
     shrink: float = between(1.0, 1, 20)
 
@@ -50,8 +70,9 @@ class Hands(Kind):
     extensions = frozenset({".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp"})
     picture_fields = ("silhouette", "texture")
     default_method = "hand"
-    biometric = True
-    view_column = ViewColumn("side", {"r": 0, "right": 0, "l": 1, "left": 1}, "left or right")
+    view_count = 2
+    view_field = "side"
+    view_column = sides.COLUMN
     file_seconds = 0.008
     fields: ClassVar[Mapping[str, Field]] = {
         "silhouette": Field(("y", "x"), "the normalised hand, from 0 to 255, fading out at the wrist"),
@@ -66,6 +87,12 @@ class Hands(Kind):
     @property
     def batch_size(self) -> int:
         return 128
+
+    @property
+    def methods(self) -> Mapping[str, Method]:
+        from distsub.hands.methods import METHODS
+
+        return METHODS
 
     def describe(self, file: InputFile, template: Arrays) -> Arrays:
         image = read_image(file.name, file.data, self.shrink)
@@ -87,31 +114,28 @@ class Hands(Kind):
     def steps(self, file: InputFile, template: Arrays) -> Arrays:
         image = read_image(file.name, file.data, self.shrink)
         steps = {"photograph": image}
-        if not isinstance(outline := next(outlines(image)), BadFileError):
-            steps["segmented"] = cv2.fillPoly(
-                np.zeros(image.shape[:2], np.uint8), [np.array(list(map(_pixel, outline)))], (255,)
-            )
+        outline = next(outlines(image))
+        if not isinstance(outline, BadFileError):
+            corners = np.array([_pixel(point) for point in outline])
+            steps["segmented"] = cv2.fillPoly(np.zeros(image.shape[:2], np.uint8), [corners], (255,))
         with suppress(BadFileError):
-            marks, marked, fields = _landmarks(image), image.copy(), self.describe(file, template)
-            kinds = {
-                (220, 38, 38): marks.outline[marks.tips],
-                (37, 99, 235): marks.outline[marks.valleys],
-                (16, 185, 129): marks.pivots,
-            }
-            for colour, points in kinds.items():
-                for point in points if marks.left else -points.conj():
-                    cv2.circle(marked, _pixel(point), 11, colour, -1)
-            steps |= {
-                "tips, valleys, pivots": marked,
-                "silhouette": 255 - fields["silhouette"],
-                "normalised": self.picture(fields, None),
-            }
+            fields = self.describe(file, template)
+            steps["tips, valleys, pivots"] = _with_landmarks(image)
+            steps["silhouette"] = 255 - fields["silhouette"]
+            steps["normalised"] = self.picture(fields, None)
             steps["palmprint"] = (fields["palm"].astype(int) + 128).astype(np.uint8)
         return steps
 
+    def choose_views(self, samples: Samples, choice: str) -> Samples:
+        return sides.choose(samples, choice)
+
     def synthesise(self, seed: int, family: int, member: int, difficulty: float) -> tuple[str, bytes]:
-        Image.fromarray(hand_photograph(seed, family, member, difficulty)).save(out := io.BytesIO(), "JPEG", quality=85)
-        return f"s{seed}p{family:04d}/{member // 2:02d}-{'left' if member % 2 else 'right'}.jpg", out.getvalue()
+        jpeg = io.BytesIO()
+        Image.fromarray(hand_photograph(seed, family, member, difficulty)).save(jpeg, "JPEG", quality=85)
+        number, side = divmod(member, self.view_count)
+        return f"s{seed}p{family:04d}/{number:02d}-{sides.NAMES[side]}.jpg", jpeg.getvalue()
 
+    def tables(self, study: Study) -> Iterable[Section]:
+        from distsub.hands.tables import chapter_3
 
-KIND = Hands()
+        return chapter_3(study)

@@ -1,35 +1,28 @@
 """The methods for hands: ours, and all of thesis 3.5."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from distsub.arrays import Array, Arrays
-from distsub.hands import representations as of
-from distsub.kinds.method import Basis, Projector, Training
+from distsub.hands import representations
+from distsub.kinds.method import Basis, Method, Projector, Training
 from distsub.kinds.recognition import Recognition
 from distsub.settings import between
 
-#: name -> the stored fields that it reads, and its parts.
-_REPRESENTATIONS: dict[str, tuple[tuple[str, ...], Callable[[Arrays, "HandMethod"], list[Array]]]] = {
-    "log-measures": (("measures",), lambda stored, _: [np.log1p(stored["measures"])]),
-    "silhouette": (("silhouette",), lambda stored, _: [of.silhouettes(stored)]),
-    "appearance": (("silhouette", "texture"), lambda stored, method: [of.appearances(stored, method.alpha)]),
-    "lines": (
-        ("silhouette", "texture"),
-        lambda stored, method: [of.appearances(stored, method.alpha) / 4, *of.line_directions(stored)],
-    ),
-    "contour": (("contour",), lambda stored, _: [stored["contour"]]),
-    "complex-contour": (("contour",), lambda stored, _: [stored["contour"] @ np.array([1, 1j], np.complex64)]),
-    "distances": (("contour",), lambda stored, _: [of.distance_signatures(stored)]),
-    "palm": (("palm",), lambda stored, _: [stored["palm"] / np.float32(of.TEXTURE_STEPS)]),
-    "thumbnail": (("thumbnail",), lambda stored, _: [stored["thumbnail"].astype(np.float32)]),
-    "active": (
-        ("contour", "texture"),
-        lambda stored, method: [stored["contour"], of.warped_textures(stored, method.mean_contour)],
-    ),
+#: The stored fields that each representation reads.
+_INPUTS = {
+    "log-measures": ("measures",),
+    "silhouette": ("silhouette",),
+    "appearance": ("silhouette", "texture"),
+    "lines": ("silhouette", "texture"),
+    "contour": ("contour",),
+    "complex-contour": ("contour",),
+    "distances": ("contour",),
+    "palm": ("palm",),
+    "thumbnail": ("thumbnail",),
+    "active": ("contour", "texture"),
 }
 
 
@@ -40,12 +33,31 @@ class HandMethod(Recognition):
 
     @property
     def inputs(self) -> tuple[str, ...]:
-        return (*_REPRESENTATIONS[self.representation][0], "side")
+        return (*_INPUTS[self.representation], "side")
 
     def represent(self, stored: Arrays) -> list[Array]:
-        return _REPRESENTATIONS[self.representation][1](stored, self)
+        match self.representation:
+            case "log-measures":
+                return [np.log1p(stored["measures"])]
+            case "silhouette":
+                return [representations.silhouettes(stored)]
+            case "appearance":
+                return [representations.appearances(stored, self.alpha)]
+            case "lines":
+                return [representations.appearances(stored, self.alpha) / 4, *representations.line_directions(stored)]
+            case "contour":
+                return [stored["contour"]]
+            case "complex-contour":
+                return [stored["contour"] @ np.array([1, 1j], np.complex64)]
+            case "distances":
+                return [representations.distance_signatures(stored)]
+            case "palm":
+                return [stored["palm"] / np.float32(representations.TEXTURE_STEPS)]
+            case "active":
+                return [stored["contour"], representations.warped_textures(stored, self.mean_contour)]
+        return [stored["thumbnail"].astype(np.float32)]
 
-    def variants(self, stored: Arrays) -> Array:
+    def views(self, stored: Arrays) -> Array:
         return stored["side"].astype(int)
 
     def fit(self, training: Training) -> Arrays:
@@ -55,8 +67,9 @@ class HandMethod(Recognition):
         return Recognition.fit(replace(self, mean_contour=mean), training) | {"contour": mean}
 
     def projector(self, basis: Basis) -> Projector:
-        active = self.representation == "active"
-        return Recognition.projector(replace(self, mean_contour=basis["contour"]) if active else self, basis)
+        if self.representation != "active":
+            return super().projector(basis)
+        return Recognition.projector(replace(self, mean_contour=basis["contour"]), basis)
 
 
 def _method(representation: str, subspace: str = "raw", **settings: Any) -> HandMethod:
@@ -65,7 +78,7 @@ def _method(representation: str, subspace: str = "raw", **settings: Any) -> Hand
     return HandMethod(representation=representation, subspace=subspace, **settings)
 
 
-METHODS = {
+METHODS: dict[str, Method] = {
     "hand": _method("lines", "dct", order=25, alpha=1.0, step="qr", shrinkage=0.3),
     "geometry": _method("log-measures", step="lda", metric="l2"),
     **{f"{name}-pixels": _method(name, metric="l1") for name in ("silhouette", "appearance")},

@@ -1,17 +1,26 @@
-"""A kind of gallery supplies a reader and its representations. All that follows is written once for every kind."""
+"""A kind of gallery supplies a reader, its fields and its methods. All that follows is written once for every kind."""
 
-from collections.abc import Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from importlib import import_module
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
 
 from distsub.arrays import Array, Arrays
 from distsub.errors import DistsubError
+from distsub.evaluation.samples import Samples
 from distsub.formats.names import format_of
-from distsub.labels.classes import ViewColumn
+from distsub.kinds.method import Method, PlugIn
+from distsub.labels.label import ViewColumn
+from distsub.report import Section
+from distsub.results.search import Overlay
 from distsub.settings import Settings
 
-KINDS = ("shape", "face", "hand")
+if TYPE_CHECKING:
+    from trimesh import Trimesh
+
+    from distsub.kinds.study import Study
 
 
 @dataclass(frozen=True)
@@ -19,7 +28,7 @@ class InputFile:
     name: str
     data: bytes
     side_files: Mapping[str, bytes] = field(default_factory=dict)  #: the files that it refers to
-    landmarks: tuple[float, ...] = ()  #: what the operator knows about it: a face's landmarks
+    landmarks: tuple[float, ...] = ()  #: from the operator's landmark file, if it has a row there
 
 
 @dataclass(frozen=True)
@@ -29,62 +38,124 @@ class Field:
 
 
 @dataclass(frozen=True)
-class Kind(Settings):
+class Kind(Settings, ABC):
+    """Its dataclass fields are its settings. docs/architecture.md says how to add one."""
+
     name: ClassVar[str]
-    #: Of the reader and the representations. Raise it whenever any file would give other fields.
+    #: Of the reader and the fields. Raise it whenever any file would give other fields.
     revision: ClassVar[int]
     extensions: ClassVar[frozenset[str]]
     fields: ClassVar[Mapping[str, Field]]
-    picture_fields: ClassVar[tuple[str, ...]]
     default_method: ClassVar[str]
-    #: Samples are people's: the index is private, and classes are persons to identify.
-    biometric: ClassVar[bool] = False
+    #: Roughly, to describe one file.
+    file_seconds: ClassVar[float]
+
+    #: The index, and all that is written from it, is readable by its owner alone.
+    private: ClassVar[bool] = False
+    #: No segment keeps the row of a removed file, so that pruning erases it.
+    erases_removed: ClassVar[bool] = False
+    #: Classes are people: `query` names one, and `verify` and `evaluate --enrol` apply.
+    identifies_people: ClassVar[bool] = False
+    #: `picture` does better with the file than with the stored fields alone.
+    draws_from_file: ClassVar[bool] = False
+    picture_fields: ClassVar[tuple[str, ...]]
+
     #: How often the template is improved on a sample of files; 0 if there is no template.
     template_rounds: ClassVar[int] = 0
     #: How many numbers a landmark file gives for each sample.
     landmark_numbers: ClassVar[int] = 0
+    #: How many unlike views one subject has, such as a person's two hands.
+    view_count: ClassVar[int] = 1
+    #: The stored field that numbers a sample's view, and the label column that overrides it.
+    view_field: ClassVar[str | None] = None
     view_column: ClassVar[ViewColumn | None] = None
-    #: Roughly, to describe one file.
-    file_seconds: ClassVar[float]
 
     @property
     def batch_size(self) -> int:
         """Files to a task and to a segment."""
         return 256
 
+    @property
+    @abstractmethod
+    def methods(self) -> Mapping[str, Method]:
+        """The built-in methods by name."""
+
+    def plug_in_names(self) -> list[str]:
+        """The methods that installed packages add."""
+        return []
+
+    def plug_in(self, name: str, form: str | None = None) -> PlugIn:
+        """An installed package's method. Given the `form` that an index recorded, the package may be absent."""
+        raise DistsubError(f"the kind {self.name!r} takes no plug-ins")
+
     def accepts(self, name: str) -> bool:
         return format_of(name).removesuffix(".gz") in self.extensions
 
     def side_files(self, name: str, data: bytes) -> list[str]:
+        """The paths, from this file's folder, of the other files that `describe` needs."""
         return []
 
+    @abstractmethod
     def describe(self, file: InputFile, template: Arrays) -> Arrays:
         """One file's stored fields."""
-        raise NotImplementedError
 
     def template(self, described: Sequence[Arrays]) -> Arrays:
         """A better template from files described with the previous one; from no files, the one to start with."""
         return {}
 
-    def stock(self, count: int) -> list[Arrays]:
-        """The fields of procedural samples, to stand in where a gallery is too small to span a subspace."""
+    def synthetic_fields(self, count: int) -> list[Arrays]:
+        """The fields of procedural samples, to fill up a training set that is too small to span a subspace."""
         return []
 
+    @abstractmethod
     def picture(self, fields: Arrays, file: InputFile | None) -> Array:
         """A small uint8 grey image: from the file if it is at hand, else from its stored fields."""
-        raise NotImplementedError
 
     def steps(self, file: InputFile, template: Arrays) -> Arrays:
         """Pictures of a file's normalisation, by name, as far as it gets."""
         return {}
 
+    def choose_views(self, samples: Samples, choice: str) -> Samples:
+        """The samples of one view, or of all views side by side, as `evaluate --hands` asks."""
+        raise DistsubError("--hands is for hand galleries")
+
+    @abstractmethod
     def synthesise(self, seed: int, family: int, member: int, difficulty: float) -> tuple[str, bytes]:
-        """The path, with its class as the folder, and the contents of one procedural sample."""
-        raise NotImplementedError
+        """The path, with its class as the folder, and the contents of one procedural sample.
+
+        Consecutive members take the views in turn.
+        """
+
+    def tables(self, study: "Study") -> Iterable[Section]:
+        """The thesis's tables and figures for this kind, measured on the study's gallery."""
+        raise DistsubError(f"the thesis has no tables for {self.name}s")
 
 
-def kind_named(name: str) -> Kind:
-    if name not in KINDS:
-        raise DistsubError(f"unknown kind {name!r}; choose from {', '.join(KINDS)}")
-    kind: Kind = import_module(f"distsub.{name}s.kind").KIND
-    return kind
+@dataclass(frozen=True)
+class PeopleKind(Kind):
+    """Samples are of people."""
+
+    private = True
+    erases_removed = True
+    identifies_people = True
+
+
+@dataclass(frozen=True)
+class MeshKind(Kind):
+    """Files are surfaces, which can be laid on each other and deformed."""
+
+    draws_from_file = True
+
+    @abstractmethod
+    def mesh(self, file: InputFile, normalised: bool = False) -> "Trimesh":
+        """The file's surface, in its own coordinates or as plug-ins see it."""
+
+    @abstractmethod
+    def compare(self, first: InputFile, second: InputFile) -> Overlay:
+        """How best to lay the second surface on the first."""
+
+    @abstractmethod
+    def deform(
+        self, file: InputFile, rngs: Iterable[np.random.Generator], difficulty: float
+    ) -> Iterator[tuple[str, bytes]]:
+        """The extension and the contents of one deformed variant for each generator."""

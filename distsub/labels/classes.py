@@ -9,13 +9,11 @@ import numpy as np
 
 from distsub.arrays import Array
 from distsub.errors import DistsubError
-from distsub.labels.cla import MISCELLANEOUS, as_cla, cla_labels, is_cla, matrix_rows
+from distsub.labels.cla import MISCELLANEOUS, cla_labels, is_cla
 from distsub.labels.csv import read_text
 from distsub.labels.finder import Finder
 from distsub.labels.label import Label, ViewColumn, composed, folded
 from distsub.labels.sheet import csv_labels
-
-__all__ = ["VARIANT", "Labels", "ViewColumn", "as_cla", "folder_labels", "matrix_rows", "origins", "read_labels"]
 
 #: How `synth --from` marks the variants of one model.
 VARIANT = re.compile(r"\.variant-\d+\.\w+$")

@@ -1,17 +1,33 @@
 """What is stored for a 3D model. Kernels are imported late: a night without changes needs none."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
 
 from distsub import formats
 from distsub.arrays import Array, Arrays
-from distsub.kinds.base import Field, InputFile, Kind
+from distsub.formats.write import as_ply
+from distsub.geometry.mesh import Mesh
+from distsub.kinds.base import Field, InputFile, MeshKind
+from distsub.kinds.method import Method, PlugIn
+from distsub.report import Section
+from distsub.results.search import Overlay
 from distsub.settings import between, one_of
+
+if TYPE_CHECKING:
+    from trimesh import Trimesh
+
+    from distsub.kinds.study import Study
+
+
+def _read(file: InputFile) -> Mesh:
+    return formats.read_mesh(file.name, file.data, file.side_files)
 
 
 @dataclass(frozen=True)
-class Shapes(Kind):
+class Shapes(MeshKind):
     resolution: int = one_of(32, 16, 24, 48, 64, 96, 128)
     box: float = between(2.5, 0.5, 10.0)
 
@@ -36,36 +52,74 @@ class Shapes(Kind):
     def batch_size(self) -> int:
         return min(256, max(8, 256 * 32**3 // self.resolution**3))
 
+    @property
+    def methods(self) -> Mapping[str, Method]:
+        from distsub.shapes.methods import METHODS
+
+        return METHODS
+
+    def plug_in_names(self) -> list[str]:
+        from distsub.shapes.methods.plug_ins import installed_names
+
+        return installed_names()
+
+    def plug_in(self, name: str, form: str | None = None) -> PlugIn:
+        from distsub.shapes.methods.plug_ins import plug_in
+
+        return plug_in(name, form)
+
     def side_files(self, name: str, data: bytes) -> list[str]:
         return formats.side_files(name, data)
 
     def describe(self, file: InputFile, template: Arrays) -> Arrays:
         from distsub.shapes.fields import describe_mesh
 
-        return describe_mesh(formats.read_mesh(file.name, file.data, file.side_files), self.resolution, self.box)
+        return describe_mesh(_read(file), self.resolution, self.box)
 
-    def stock(self, count: int) -> list[Arrays]:
+    def synthetic_fields(self, count: int) -> list[Arrays]:
         from distsub.shapes.fields import describe_mesh
-        from distsub.shapes.synthetic import procedural
+        from distsub.shapes.synthetic import training_shapes
 
-        return [
-            describe_mesh(procedural(2009, family, 0, 1.0)[1], self.resolution, self.box) for family in range(count)
-        ]
+        return [describe_mesh(mesh, self.resolution, self.box) for mesh in training_shapes(count)]
 
     def picture(self, fields: Arrays, file: InputFile | None) -> Array:
         from distsub.shapes import pictures
 
         if file is None:
             return pictures.of_voxels(fields["occupancy"])
-        return pictures.of_mesh(
-            formats.read_mesh(file.name, file.data, file.side_files).transformed(fields["transform"])
+        return pictures.of_mesh(_read(file).transformed(fields["transform"]))
+
+    def mesh(self, file: InputFile, normalised: bool = False) -> "Trimesh":
+        from distsub.shapes.normalised import as_trimesh, normalised_trimesh
+
+        convert = normalised_trimesh if normalised else as_trimesh
+        return convert(_read(file))
+
+    def compare(self, first: InputFile, second: InputFile) -> Overlay:
+        from distsub.shapes.congruence import Solid, best_overlay
+
+        fit = best_overlay(Solid(_read(first)), Solid(_read(second)))
+        return Overlay(
+            transform=fit.transform.tolist(), scale=fit.scale, mirrored=fit.mirrored, deviation=fit.deviation
         )
 
     def synthesise(self, seed: int, family: int, member: int, difficulty: float) -> tuple[str, bytes]:
-        from distsub.shapes.synthetic import as_ply, procedural
+        from distsub.shapes.synthetic import procedural
 
         name, mesh = procedural(seed, family, member, difficulty)
-        return f"{name}/{name}-{member:06d}.ply", as_ply(mesh)
+        return f"{name}/{name}-{member:06d}.ply", as_ply(mesh.vertices.astype(np.float32), mesh.faces)
 
+    def deform(
+        self, file: InputFile, rngs: Iterable[np.random.Generator], difficulty: float
+    ) -> Iterator[tuple[str, bytes]]:
+        from distsub.shapes.synthetic import deformed
 
-KIND = Shapes()
+        original = _read(file)
+        for rng in rngs:
+            variant = deformed(original, rng, difficulty)
+            yield ".ply", as_ply(variant.vertices.astype(np.float32), variant.faces)
+
+    def tables(self, study: "Study") -> Iterable[Section]:
+        from distsub.shapes.tables import chapter_6
+
+        return chapter_6(study)

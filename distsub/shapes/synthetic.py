@@ -22,6 +22,8 @@ _WAVE_HEIGHT = 0.025
 #: So many waves bend it, with this spread of radians to half its length.
 _WAVES = 4
 _WAVE_NUMBER = 1.5
+#: Stored bases rest on these shapes, so another seed would change every small gallery's features.
+_TRAINING_SEED = 2009
 
 
 @cache
@@ -228,6 +230,11 @@ def procedural(seed: int, family: int, member: int, difficulty: float) -> tuple[
     return f"{name}-{number:03d}", _random_pose(upright, gene.sample)
 
 
+def training_shapes(count: int) -> list[Mesh]:
+    """One member each of the first families: what fills up a small training set."""
+    return [procedural(_TRAINING_SEED, family, 0, 1.0)[1] for family in range(count)]
+
+
 def deformed(mesh: Mesh, rng: np.random.Generator, difficulty: float) -> Mesh:
     """A variant of a real mesh: stretched, bent by a few long waves, and at a random pose."""
     centre = mesh.vertices[mesh.faces[:, 0]].mean(0)
@@ -240,15 +247,3 @@ def deformed(mesh: Mesh, rng: np.random.Generator, difficulty: float) -> Mesh:
     heights = rng.normal(0, _WAVE_HEIGHT * difficulty, (_WAVES, 3))
     bent = points + np.sin(points @ wave_vectors + phases) @ heights
     return _random_pose(Mesh(bent, mesh.faces), rng)
-
-
-def as_ply(mesh: Mesh) -> bytes:
-    header = (
-        f"ply\nformat binary_little_endian 1.0\nelement vertex {len(mesh.vertices)}\n"
-        "property float x\nproperty float y\nproperty float z\n"
-        f"element face {len(mesh.faces)}\nproperty list uchar int vertex_indices\nend_header\n"
-    )
-    faces = np.empty(len(mesh.faces), [("size", "u1"), ("corners", "<i4", 3)])
-    faces["size"] = 3
-    faces["corners"] = mesh.faces
-    return header.encode() + mesh.vertices.astype("<f4").tobytes() + faces.tobytes()

@@ -1,28 +1,21 @@
 """Thesis chapter 6, from a folder of the Princeton Shape Benchmark."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
+from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 
 import numpy as np
 
-from distsub.arrays import Array, spans
+from distsub.arrays import Array
 from distsub.errors import DistsubError
-from distsub.evaluation.retrieval import RECALLS
-from distsub.experiments.sweep import variant
+from distsub.evaluation.retrieval import RECALLS, SCORES, QueryScores
 from distsub.formats import read_mesh
-from distsub.kinds.base import kind_named
-from distsub.locations import Location
-from distsub.pipeline.files.read import load
-from distsub.pipeline.files.source import Source
-from distsub.pipeline.gallery import Gallery
-from distsub.pipeline.indexing.recipe import IndexOptions
-from distsub.pipeline.indexing.run import update_index
-from distsub.pipeline.pages.retrieval import basis_shapes
-from distsub.pipeline.scores.retrieval import EvaluateOptions, Outcome, evaluate_retrieval
+from distsub.kinds.base import InputFile
+from distsub.kinds.method import KNOWN_POSES
+from distsub.kinds.registry import with_settings
+from distsub.kinds.study import Study, StudyIndex
 from distsub.report import Chart, Section, Table
-from distsub.runtime.cluster import Cluster
 from distsub.shapes.cropping import cropped_shares
 
 # The published figures. Table 6.2: per cent of models cropped, and the mean per cent of area lost.
@@ -67,124 +60,127 @@ _BY_RULE = {
 _ALONE = {"ica": (66.5, 65.5), "nmf": (66.8, 65.0), "pca": (63.2, 63.4)}
 _FUSED = {"pca+ica": (67.0, 65.6), "pca+nmf": (65.9, 64.9), "ica+nmf": (67.3, 65.5), "pca+ica+nmf": (66.7, 65.5)}
 _SCORES = ["NN", "FT", "ST", "DCG", "published NN", "published DCG"]
-DIMENSIONS, RESOLUTIONS, POSES = (20, 40, 70, 100), (16, 32, 64), ("none", "mbarr", "cbarr")
+_PUBLISHED_RESOLUTIONS = (16, 32, 64)
+_TRAINING_POSES = ("none", "mbarr", "cbarr")
+#: What table 6.3 and figure 6.11 are measured at.
+RESOLUTIONS = _PUBLISHED_RESOLUTIONS
+DIMENSIONS = (20, 40, 70, 100)
 
 
-def _scores(outcome: Outcome) -> list[float]:
-    scores: list[float] = (100 * outcome.judged.scores.mean(0)[[0, 1, 2, 4]]).tolist()
-    return scores
+@dataclass(frozen=True)
+class _Benchmark:
+    study: Study
+    train: Path
+    test: Path
+
+    def index(self, resolution: int, methods: Sequence[str]) -> StudyIndex:
+        models = Path(self.study.source, "db")
+        name = f"index-resolution{resolution}"
+        return self.study.index(name, methods, source=models, settings={"resolution": resolution}, fit_on=self.train)
 
 
-def _cropped(source: Source, names: Sequence[str]) -> list[Array]:
-    files = (load(source, kind_named("shape"), name)[0] for name in names)
-    return [cropped_shares(read_mesh(file.name, file.data, file.side_files), np.array(list(_BOXES))) for file in files]
+def _method(subspace: str, dimension: int = 100, poses: str = "mbarr") -> str:
+    return with_settings(subspace, dimension=dimension, poses=poses)
 
 
-def _box_table(gallery: Gallery, labels: str, cluster: Cluster) -> Table:
-    names = [gallery.ids[at] for at in gallery.labels(labels).models]
-    batches = cluster.gather(
-        partial(_cropped, gallery.source), [names[span] for span in spans(len(names), 128)], 2e-3 * len(names)
-    )
+def _percent(found: QueryScores) -> list[float]:
+    """The first four of _SCORES."""
+    means = dict(zip(SCORES, (100 * found.scores.mean(0)).tolist(), strict=True))
+    return [means[key] for key in ("nn", "ft", "st", "dcg")]
+
+
+def _cropped(file: InputFile) -> Array:
+    return cropped_shares(read_mesh(file.name, file.data, file.side_files), np.array(list(_BOXES)))
+
+
+def _table_6_2(psb: _Benchmark, index: StudyIndex) -> Table:
+    by_box = 100 * np.transpose(index.map_files(_cropped, psb.train))
     rows = []
-    for (box, published), shares in zip(_BOXES.items(), 100 * np.concatenate(batches).T, strict=True):
+    for (box, published), shares in zip(_BOXES.items(), by_box, strict=True):
         lost = shares[~np.isnan(shares)]
-        spread = [float(each(lost)) if len(lost) else None for each in (np.max, np.mean, np.median)]
+        spread: list[float | None] = [None] * 3
+        if len(lost):
+            spread = [float(lost.max()), float(lost.mean()), float(np.median(lost))]
         rows.append(
             (box, len(lost), 100 * len(lost) / len(shares), float(lost.sum()) / len(shares), *spread, *published)
         )
-    header = [
-        "box",
-        "cropped",
-        "% cropped",
-        "mean % lost",
-        "most",
-        "mean if cropped",
-        "median if cropped",
-        "published % cropped",
-        "published mean",
-    ]
+    header = ["box", "cropped", "% cropped", "mean % lost", "most", "mean if cropped", "median if cropped"]
+    header += ["published % cropped", "published mean"]
     return Table("Table 6.2: cropping by box size (training set)", header, rows, decimals=2)
 
 
-def blocks(
-    source: Location,
-    work: Path,
-    cluster: Cluster,
-    resolutions: Sequence[int] = RESOLUTIONS,
-    dimensions: Sequence[int] = DIMENSIONS,
-) -> Iterator[Section]:
-    train, test = (str(Path(source, "classification/v1/base", f"{name}.cla")) for name in ("train", "test"))
-    if not (Path(train).is_file() and Path(test).is_file()):
-        raise DistsubError(
-            f"{source} is not a PSB folder: it needs db/, and train.cla and test.cla in classification/v1/base/"
-        )
+def _table_6_3(psb: _Benchmark) -> Table:
+    methods = {function: with_settings("direct", function=function) for function in _FUNCTIONS}
+    rows = []
+    for resolution in RESOLUTIONS:
+        index = psb.index(resolution, list(methods.values()))
+        for function, method in methods.items():
+            figures = np.array(_FUNCTIONS[function].split(), float).reshape(2, 3, 2)
+            unposed, posed = figures[:, _PUBLISHED_RESOLUTIONS.index(resolution)].T.tolist()
+            for poses, rule, published in (("none", "cpca", unposed), ("cbarr", KNOWN_POSES, posed)):
+                [found] = index.retrieval(psb.train, [method], rule)
+                rows.append((function, resolution, poses, *_percent(found), *published))
+    header = ["function", "R", "poses", *_SCORES]
+    return Table("Table 6.3: direct comparison of voxel functions (training set)", header, rows)
 
-    def indexed(resolution: int, methods: list[str]) -> Gallery:
-        options = IndexOptions(methods=methods, settings={"resolution": resolution}, fit_on=train)
-        update_index(Path(source, "db"), work / f"index-resolution{resolution}", options, cluster)
-        return Gallery(work / f"index-resolution{resolution}")
 
-    def outcomes(
-        gallery: Gallery, labels: str, methods: list[str], rule: str, fuse: str | None = None
-    ) -> list[Outcome]:
-        return evaluate_retrieval(
-            gallery, EvaluateOptions(labels, methods=methods, rule=rule, fuse=fuse), cluster
-        ).outcomes
+def _figure_6_11(psb: _Benchmark, index: StudyIndex, subspace: str) -> Chart:
+    lines: dict[str, tuple[Sequence[float], Sequence[float]]] = {}
+    for poses in _TRAINING_POSES:
+        methods = [_method(subspace, dimension, poses) for dimension in DIMENSIONS]
+        rule = KNOWN_POSES if poses == "cbarr" else "min"
+        lines[poses] = (DIMENSIONS, [_percent(found)[-1] for found in index.retrieval(psb.train, methods, rule)])
+    return Chart(f"Figure 6.11: {subspace.upper()} by dimension (training set)", "dimension", "DCG", lines)
 
-    def name(subspace: str, dimension: int = 100, poses: str = "mbarr") -> str:
-        return variant(subspace, dimension=dimension, poses=poses)
 
-    swept = [*product(_ALONE, dimensions, POSES), *((*each, poses) for each in _SUBSPACES for poses in POSES[1:])]
-    gallery = indexed(32, [name(*each) for each in swept])
-    yield _box_table(gallery, train, cluster)
-
-    rows: list[tuple[object, ...]] = []
-    direct = [variant("direct", function=function) for function in _FUNCTIONS]
-    for resolution in resolutions:
-        voxels = indexed(resolution, direct)
-        for function, method in zip(_FUNCTIONS, direct, strict=True):
-            published = np.array(_FUNCTIONS[function].split(), float).reshape(2, 3, 2)[:, RESOLUTIONS.index(resolution)]
-            for column, (poses, rule) in enumerate({"none": "cpca", "cbarr": "known"}.items()):
-                [outcome] = outcomes(voxels, train, [method], rule)
-                rows.append((function, resolution, poses, *_scores(outcome), *published[:, column].tolist()))
-    yield Table(
-        "Table 6.3: direct comparison of voxel functions (training set)", ["function", "R", "poses", *_SCORES], rows
-    )
-
-    for subspace in ("pca", "ica", "nmf"):
-        lines: dict[str, tuple[Sequence[float], Sequence[float]]] = {}
-        for poses in POSES:
-            found = outcomes(
-                gallery,
-                train,
-                [name(subspace, each, poses) for each in dimensions],
-                "known" if poses == "cbarr" else "min",
-            )
-            lines[poses] = dimensions, [_scores(outcome)[-1] for outcome in found]
-        yield Chart(f"Figure 6.11: {subspace.upper()} by dimension (training set)", "dimension", "DCG", lines)
-
-    for rule, (title, trained, figures) in _BY_RULE.items():
-        settings = [(*each, poses) for each in _SUBSPACES for poses in trained]
-        found = outcomes(gallery, test, [name(*each) for each in settings], rule)
-        pairs = np.array(figures.split(), float).reshape(-1, 2).tolist()
+def _tables_6_4_to_6_6(psb: _Benchmark, index: StudyIndex) -> Iterator[Table]:
+    for rule, (title, training_poses, figures) in _BY_RULE.items():
+        settings = [
+            (subspace, dimension, poses) for (subspace, dimension), poses in product(_SUBSPACES, training_poses)
+        ]
+        scores = index.retrieval(psb.test, [_method(*each) for each in settings], rule)
+        published = np.array(figures.split(), float).reshape(-1, 2).tolist()
         rows = [
-            (*setting, *_scores(outcome), *pair) for setting, outcome, pair in zip(settings, found, pairs, strict=True)
+            (*each, *_percent(found), *theirs) for each, found, theirs in zip(settings, scores, published, strict=True)
         ]
         yield Table(f"Table {title} (test set)", ["subspace", "dimension", "training poses", *_SCORES], rows)
 
-    alone = dict(zip(_ALONE, outcomes(gallery, test, list(map(name, _ALONE)), "assignment"), strict=True))
-    curves = {key: (RECALLS.tolist(), outcome.judged.precisions.mean(0).tolist()) for key, outcome in alone.items()}
-    yield Chart("Figure 6.12: precision and recall (test set)", "recall", "precision", dict(curves))
-    yield Table(
-        "Table 6.7: the subspace rows (test set)",
-        ["subspace", *_SCORES],
-        [(key, *_scores(alone[key]), *_ALONE[key]) for key in _ALONE],
-    )
-    fused = {key: outcomes(gallery, test, list(map(name, key.split("+"))), "assignment", "sum")[-1] for key in _FUSED}
-    yield Table(
-        "Table 6.8: fusion of the subspaces (test set)",
-        ["fusion", *_SCORES],
-        [(key, *_scores(fused[key]), *_FUSED[key]) for key in _FUSED],
-    )
+
+def _alone_and_fused(psb: _Benchmark, index: StudyIndex) -> Iterator[Section]:
+    scores = index.retrieval(psb.test, [_method(subspace) for subspace in _ALONE], "assignment")
+    curves: dict[str, tuple[Sequence[float], Sequence[float]]] = {}
+    rows = []
+    for (subspace, published), found in zip(_ALONE.items(), scores, strict=True):
+        curves[subspace] = (RECALLS.tolist(), found.precisions.mean(0).tolist())
+        rows.append((subspace, *_percent(found), *published))
+    yield Chart("Figure 6.12: precision and recall (test set)", "recall", "precision", curves)
+    yield Table("Table 6.7: the subspace rows (test set)", ["subspace", *_SCORES], rows)
+
+    rows = []
+    for fusion, published in _FUSED.items():
+        methods = [_method(subspace) for subspace in fusion.split("+")]
+        *_, fused = index.retrieval(psb.test, methods, "assignment", fuse="sum")
+        rows.append((fusion, *_percent(fused), *published))
+    yield Table("Table 6.8: fusion of the subspaces (test set)", ["fusion", *_SCORES], rows)
+
+
+def chapter_6(study: Study) -> Iterator[Section]:
+    study.refuse("labels", "queries")
+    classification = Path(study.source, "classification/v1/base")
+    psb = _Benchmark(study, classification / "train.cla", classification / "test.cla")
+    if not (psb.train.is_file() and psb.test.is_file()):
+        raise DistsubError(
+            f"{study.source} is not a PSB folder: it needs db/, and train.cla and test.cla in classification/v1/base/"
+        )
+    methods = [_method(*each) for each in product(_ALONE, DIMENSIONS, _TRAINING_POSES)]
+    methods += [_method(*subspace, poses) for subspace, poses in product(_SUBSPACES, ("mbarr", "cbarr"))]
+    index = psb.index(32, methods)
+
+    yield _table_6_2(psb, index)
+    yield _table_6_3(psb)
     for subspace in ("pca", "ica", "nmf"):
-        yield from basis_shapes(gallery, name(subspace))
+        yield _figure_6_11(psb, index, subspace)
+    yield from _tables_6_4_to_6_6(psb, index)
+    yield from _alone_and_fused(psb, index)
+    for subspace in ("pca", "ica", "nmf"):
+        yield from index.basis_pictures(_method(subspace))

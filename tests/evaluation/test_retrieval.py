@@ -4,7 +4,8 @@ import pytest
 from distsub.errors import DistsubError
 from distsub.evaluation.relevance import queries_and_targets
 from distsub.evaluation.retrieval import RECALLS, SCORES, SHOWN, score_queries
-from distsub.labels.classes import Labels, as_cla, folder_labels, read_labels
+from distsub.labels.cla import as_cla
+from distsub.labels.classes import Labels, folder_labels, read_labels
 from distsub.labels.csv import as_csv
 from tests.oracles import retrieval as oracle
 

@@ -5,15 +5,15 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from distsub.arrays import stacked
 from distsub.errors import BadFileError
 from distsub.hands import representations
 from distsub.hands.images import read_image
-from distsub.hands.kind import KIND, Hands
+from distsub.hands.kind import Hands
 from distsub.hands.landmarks import find_landmarks
 from distsub.hands.segmentation import outlines
 from distsub.hands.synthetic import hand_photograph
 from distsub.kinds.base import InputFile
-from distsub.pipeline.indexing.describe import stacked
 
 PHOTOGRAPH = hand_photograph(0, 3, 0, 1.0)
 MARKS = find_landmarks(next(outlines(PHOTOGRAPH)))
@@ -25,8 +25,8 @@ def saved(image, format="PNG", **options):
     return out.getvalue()
 
 
-def described(data, kind=KIND):
-    return kind.describe(InputFile("a.png", data), {})
+def described(data, **settings):
+    return Hands(**settings).describe(InputFile("a.png", data), {})
 
 
 def contour_gap(first, second):
@@ -92,8 +92,8 @@ def test_a_mirrored_hand_is_the_other_side_of_the_same_shape():
 def test_turning_the_fingers_undoes_their_movement():
     files = [saved(hand_photograph(0, 3, sample, 1.0)) for sample in range(0, 12, 2)]
     spreads = [
-        np.std([described(each, kind)["silhouette"] for each in files], axis=0).sum()
-        for kind in (KIND, Hands(fingers=False))
+        np.std([described(each, fingers=fingers)["silhouette"] for each in files], axis=0).sum()
+        for fingers in (True, False)
     ]
     assert spreads[0] < 0.6 * spreads[1]
 

@@ -4,7 +4,8 @@ import io
 import pytest
 
 from distsub.errors import DistsubError
-from distsub.labels.classes import as_cla, folder_labels, read_labels
+from distsub.labels.cla import as_cla
+from distsub.labels.classes import folder_labels, read_labels
 from distsub.labels.csv import as_csv
 
 IDS = ["a/m1.off", "a/2.off", "b/Stühl, alt.stl", "b/x/m4.off.gz"]

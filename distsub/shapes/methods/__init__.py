@@ -1,9 +1,11 @@
-"""The methods for 3D models."""
+"""The built-in methods for 3D models."""
 
+from distsub.kinds.method import Method
+from distsub.shapes.methods.direct import Direct
 from distsub.shapes.methods.equivariant import Equivariant, EquivariantVoxels
-from distsub.shapes.methods.thesis import Direct, Ica, Nmf, Pca
+from distsub.shapes.methods.thesis import Ica, Nmf, Pca
 
-METHODS = {
+METHODS: dict[str, Method] = {
     "equivariant": Equivariant(),
     "equivariant-idt": EquivariantVoxels(),
     "pca": Pca(),
