@@ -1,30 +1,37 @@
 """An open index: one version's models, methods and labels, ready to be matched."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
 
-from distsub.arrays import Array, Arrays
+from distsub.arrays import Array
 from distsub.errors import DistsubError
-from distsub.kinds.base import Kind, kind_named
-from distsub.kinds.registry import method_named
+from distsub.kinds.base import Kind, MeshKind
+from distsub.kinds.method import KNOWN_POSES, Method, PlugIn
+from distsub.kinds.registry import GIVEN, kind_named, method_named
 from distsub.labels.classes import Labels, folder_labels, read_labels
 from distsub.labels.finder import Finder
 from distsub.locations import Location
 from distsub.matching import Matcher
 from distsub.matching.neighbours import Neighbours
-from distsub.pipeline.files.read import describe_file
+from distsub.pipeline.files.read import Describe
 from distsub.pipeline.files.source import Source
 from distsub.pipeline.files.visibility import require_object
-from distsub.pipeline.indexing.project import Projection
 from distsub.pipeline.pairs.nearest import nearest
 from distsub.pipeline.pairs.tiles import ModelSet
+from distsub.pipeline.projection import Projection
 from distsub.runtime.cluster import Cluster
+from distsub.store import coverage
+from distsub.store.catalog import Entry, from_columns
 from distsub.store.manifest import StoredMethod
 from distsub.store.rows import Rows
 from distsub.store.versions import Snapshot, manifest_key
+
+#: The segment of a model that a method has no row for. There is no such group, so reading it fails loudly.
+_NO_SEGMENT = "no-row"
 
 
 @dataclass(frozen=True)
@@ -35,15 +42,49 @@ class IndexedMethod:
     rule: str
     projection: Projection
     matcher: Matcher
-    models: ModelSet
     stored: StoredMethod
+    #: The gallery positions of the models that it has rows for. A built-in method has rows for all.
+    positions: Array
+    #: Those models, numbered from zero.
+    covered: ModelSet
+    gallery_size: int
+
+    @property
+    def method(self) -> Method:
+        return self.projection.method
+
+    @cached_property
+    def models(self) -> ModelSet:
+        """By gallery position."""
+        if len(self.positions) == self.gallery_size:
+            return self.covered
+        rows = self.covered.rows
+        places = np.full((self.gallery_size, 2), (len(rows.segments), 0), np.int32)
+        places[self.positions] = rows.places
+        return ModelSet.of(Rows(rows.storage, [*rows.segments, _NO_SEGMENT], places))
+
+    def covers(self, positions: Array) -> Array:
+        """Whether it has a row for each of these models."""
+        if len(self.positions) == self.gallery_size:
+            return positions >= 0
+        return np.isin(positions, self.positions)
+
+
+def covered_by_all(labels: Labels, methods: Iterable[IndexedMethod]) -> Labels:
+    """Without the models that any of the methods has no row for. Those count as absent."""
+    kept = np.ones(len(labels.models), bool)
+    for indexed in methods:
+        kept &= indexed.covers(labels.models)
+    absent = labels.absent + int((~kept).sum())
+    return replace(labels, models=labels.models[kept], classes=labels.classes[kept], absent=absent)
 
 
 class Gallery:
     def __init__(self, location: Location, at: int | None = None) -> None:
         self.snapshot = Snapshot.open(location, at)
-        self.manifest, self.url = self.snapshot.manifest, self.snapshot.storage.url
-        self._experts: dict[tuple[str, str | None], IndexedMethod] = {}
+        self.manifest = self.snapshot.manifest
+        self.url = self.snapshot.storage.url
+        self._methods: dict[tuple[str, str | None], IndexedMethod] = {}
 
     def __len__(self) -> int:
         count: int = self.manifest.summary["models"]
@@ -66,9 +107,43 @@ class Gallery:
     def kind(self) -> Kind:
         return kind_named(self.manifest.recipe.kind).configured(self.manifest.description.settings)
 
+    def mesh_kind(self, purpose: str) -> MeshKind:
+        if not isinstance(self.kind, MeshKind):
+            raise DistsubError(f"{self.url} holds {self.kind.name}s, and {purpose} is for meshes")
+        return self.kind
+
     @cached_property
     def source(self) -> Source:
         return Source.at(self.manifest.recipe.source)
+
+    @cached_property
+    def views(self) -> Array:
+        """Of each model; all zero for a kind with one view."""
+        if self.kind.view_field is None:
+            return np.zeros(len(self), int)
+        return self.snapshot.fields.read(self.kind.view_field).astype(int)
+
+    @cached_property
+    def _finder(self) -> Finder:
+        return Finder(self.ids, self.source.url)
+
+    def positions(self, ids: Iterable[str]) -> Array:
+        """Ids may be shortened as in a label file."""
+        positions = []
+        for name in ids:
+            position = self._finder.find(name, self.url)
+            if position is None:
+                raise DistsubError(f"{self.url} has no model {name!r}")
+            positions.append(position)
+        return np.array(positions, int)
+
+    def entries(self, positions: Sequence[int]) -> list[Entry]:
+        """Of a few models, without making one for every model."""
+        return from_columns({name: values[list(positions)] for name, values in self._catalogue.items()})
+
+    @cached_property
+    def _catalogue(self) -> dict[str, Array]:
+        return dict(self.snapshot.group(self.manifest.models))
 
     def require_on(self, cluster: Cluster) -> None:
         require_object(cluster, self.snapshot.storage, manifest_key(self.manifest.version))
@@ -76,62 +151,84 @@ class Gallery:
     def method(self, name: str | None = None, rule: str | None = None) -> IndexedMethod:
         """A stored method; by default the kind's own if the index has it, else its first."""
         methods = self.manifest.methods
-        name = name or (self.kind.default_method if self.kind.default_method in methods else next(iter(methods)))
+        if not name:
+            name = self.kind.default_method if self.kind.default_method in methods else next(iter(methods))
         if name not in methods:
             raise DistsubError(f"{self.url} has no method {name!r}; it has {', '.join(methods)}")
-        if (name, rule) not in self._experts:
-            stored = methods[name]
-            method = method_named(self.kind.name, name, stored.fitted.settings)
-            if rule not in (None, *method.rules):
-                raise DistsubError(f"method {name} has no rule {rule!r}; it has {', '.join(method.rules)}")
-            projection, chosen = (Projection(method, self.snapshot.group(stored.fitted.basis)), rule or method.rules[0])
-            models = ModelSet(Rows.of(self.snapshot.storage, stored.features), np.arange(len(self)))
-            self._experts[name, rule] = IndexedMethod(
-                name, chosen, projection, method.matcher(projection.basis, chosen), models, stored
-            )
-        return self._experts[name, rule]
+        if (name, rule) not in self._methods:
+            self._methods[name, rule] = self._open_method(name, methods[name], rule)
+        return self._methods[name, rule]
+
+    def search_method(self, name: str | None, rule: str | None) -> IndexedMethod:
+        """As `method`, for uses that have no labels to choose poses by."""
+        if rule == KNOWN_POSES:
+            raise DistsubError(f"the rule {KNOWN_POSES!r} is for evaluate alone")
+        return self.method(name, rule)
+
+    def _open_method(self, name: str, stored: StoredMethod, rule: str | None) -> IndexedMethod:
+        method = method_named(self.kind, name, stored.fitted.settings, stored.form)
+        rule = rule or method.rules[0]
+        if rule not in method.rules:
+            raise DistsubError(f"method {name} has no rule {rule!r}; it has {', '.join(method.rules)}")
+        projection = Projection(method, self.snapshot.group(stored.fitted.basis))
+        positions = coverage.covered(self.snapshot, stored)
+        covered = ModelSet.of(Rows.of(self.snapshot.storage, stored.features))
+        return IndexedMethod(name, rule, projection, projection.matcher(rule), stored, positions, covered, len(self))
 
     def has_seen(self, indexed: IndexedMethod, positions: Array) -> bool:
-        """Whether the labels of any of these samples went into the method's supervised step."""
-        seen = set(indexed.projection.basis["seen"].tolist()) if self.kind.biometric else set()
-        return bool(seen) and any(self.snapshot.models[at].sha256 in seen for at in positions)
+        """Whether the labels of any of these samples went into the method's basis."""
+        if not indexed.method.supervised:
+            return False
+        seen = set(indexed.projection.basis["seen"].tolist())
+        return any(self.snapshot.models[at].sha256 in seen for at in positions)
 
     def check_current(self, indexed: IndexedMethod) -> None:
         """Refuse to compare new fields or features with those of another revision."""
-        revisions = self.manifest.description.revision, indexed.stored.fitted.revision
-        if revisions != (self.kind.revision, indexed.projection.method.revision):
+        method = indexed.method
+        if isinstance(method, PlugIn):
+            same_fields = self.manifest.inputs_of(indexed.name).identity == method.identity(self.kind)
+        else:
+            same_fields = self.manifest.description.revision == self.kind.revision
+        if not same_fields or indexed.stored.fitted.revision != method.revision:
             raise DistsubError(
-                f"{self.url} was made by a distsub that describes files differently; run distsub index on it "
-                "again before querying by file (queries by --id still work)"
+                f"{self.url} was made by a distsub or a plug-in that describes files differently; run distsub index "
+                "on it again before querying by file (queries by --id still work)"
             )
 
-    def describe(self, file: Location) -> Arrays:
-        return describe_file(file, self.kind, self.snapshot.template, self.manifest.recipe.source)
+    def describer(self, indexed: IndexedMethod) -> Describe:
+        """What gives a new file the fields that this method reads."""
+        if indexed.method.form == GIVEN:
+            raise DistsubError(
+                f"{indexed.name} has only the vectors that it was given, so it can be queried by id only"
+            )
+        self.check_current(indexed)
+        if isinstance(indexed.method, PlugIn):
+            return indexed.method.describe
+        return partial(self.kind.describe, template=self.snapshot.template)
 
     def labels(self, given: Location | None, level: int | None = None, ids: list[str] | None = None) -> Labels:
         """From a label file; or by folder, in the whole source or below the folder of it that is given."""
-        level, ids = level or self.manifest.recipe.class_level, ids or self.ids
+        level = level or self.manifest.recipe.class_level
+        ids = ids or self.ids
         if given is None:
             return folder_labels(ids, level)
-        if not Path(given).is_file():
-            under = str(Path(given).resolve()).removeprefix(self.source.url) if Path(given).is_dir() else str(given)
-            for folder in (under, str(given)):
-                if len((labels := folder_labels(ids, level, folder)).models):
-                    return labels
-        return read_labels(Path(given), ids, self.source.url, self.kind.view_column)
+        path = Path(given)
+        folders = []
+        if path.is_dir():
+            folders.append(str(path.resolve()).removeprefix(self.source.url))
+        if not path.is_file():
+            folders.append(str(given))
+        for folder in folders:
+            labels = folder_labels(ids, level, folder)
+            if len(labels.models):
+                return labels
+        return read_labels(path, ids, self.source.url, self.kind.view_column)
 
     def neighbours(self, indexed: IndexedMethod, k: int, cluster: Cluster) -> Neighbours:
-        """Every model's nearest others: the stored lists if they are long enough."""
-        default_rule = indexed.rule == indexed.projection.method.rules[0]
-        if indexed.stored.neighbours and default_rule and self.manifest.recipe.top_k >= k:
+        """The nearest others of each of `indexed.covered`: the stored lists if they are long enough."""
+        is_default_rule = indexed.rule == indexed.method.rules[0]
+        if indexed.stored.neighbours and is_default_rule and self.manifest.recipe.top_k >= k:
             lists = self.snapshot.group(indexed.stored.neighbours)
             return Neighbours(lists["indices"][:, :k], lists["distances"][:, :k])
         self.require_on(cluster)
-        return nearest(indexed.matcher, indexed.models, k, cluster)
-
-    def positions(self, ids: list[str]) -> Array:
-        finder = Finder(self.ids, self.source.url)
-        found = [finder.find(each, self.url) for each in ids]
-        if None in found:
-            raise DistsubError(f"{self.url} has no model {ids[found.index(None)]!r}")
-        return np.array(found, int)
+        return nearest(indexed.matcher, indexed.covered, k, cluster)

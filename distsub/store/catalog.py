@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from distsub.arrays import Array, Arrays
+from distsub.formats.names import format_of
 
 
 class Entry(NamedTuple):
@@ -18,6 +19,11 @@ class Entry(NamedTuple):
     sha256: str = ""
     reason: str = ""
     retry: bool = False  #: the failure's cause lay outside the file
+
+
+def content(entry: Entry) -> tuple[str, str]:
+    """Files with the same bytes in the same format share their rows."""
+    return entry.sha256, format_of(entry.id)
 
 
 #: The stored arrays, in the order of an entry's fields.
@@ -33,4 +39,5 @@ def to_columns(entries: Sequence[Entry]) -> Arrays:
 
 
 def from_columns(columns: Mapping[str, Array]) -> list[Entry]:
-    return list(map(Entry._make, zip(*(columns[name].tolist() for name in _COLUMNS), strict=True)))
+    values = [columns[name].tolist() for name in _COLUMNS]
+    return list(map(Entry._make, zip(*values, strict=True)))

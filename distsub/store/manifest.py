@@ -8,6 +8,8 @@ from distsub.errors import DistsubError
 from distsub.settings import Json, fingerprint
 
 FORMAT = 1
+#: Only for versions with an OwnField, whose groups an older release's `prune` would take for orphans.
+NEWEST_FORMAT = 2
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,9 @@ class Layer:
     segments: dict[str, int]  #: group -> its rows, dead ones included
     places: str  #: the group that says where each model's row is
 
+    def groups(self) -> list[str]:
+        return [self.places, *self.segments]
+
 
 @dataclass(frozen=True)
 class Description:
@@ -59,10 +64,40 @@ class Fitted:
 
 
 @dataclass(frozen=True)
+class OwnField:
+    """What a plug-in or a user gave a method, in place of the kind's fields."""
+
+    form: str
+    layer: Layer
+    missing: str  #: the table of the models without a row; all the method's layers and lists skip them
+
+
+@dataclass(frozen=True)
 class StoredMethod:
     fitted: Fitted
     features: Layer
     neighbours: str | None = None
+    own: OwnField | None = None
+
+    @property
+    def form(self) -> str | None:
+        return self.own.form if self.own else None
+
+    @classmethod
+    def from_dict(cls, stored: Json) -> "StoredMethod":
+        own = None
+        if "own" in stored:
+            own = OwnField(stored["own"]["form"], Layer(**stored["own"]["layer"]), stored["own"]["missing"])
+        return cls(Fitted(**stored["fitted"]), Layer(**stored["features"]), stored["neighbours"], own)
+
+    def groups(self) -> Iterator[str]:
+        yield self.fitted.basis
+        yield from self.features.groups()
+        if self.neighbours:
+            yield self.neighbours
+        if self.own:
+            yield self.own.missing
+            yield from self.own.layer.groups()
 
 
 @dataclass(frozen=True)
@@ -78,17 +113,29 @@ class Manifest:
     methods: dict[str, StoredMethod]
     summary: Json  #: the counts of the run that wrote it
 
+    def inputs_of(self, method: str) -> Layer:
+        """The layer that a method's features were projected from."""
+        own = self.methods[method].own
+        return own.layer if own else self.fields
+
     def groups(self) -> Iterator[str]:
         """Every group that this version needs."""
-        yield from (self.models, self.failures, *filter(None, [self.description.template]))
-        for layer in (self.fields, *(method.features for method in self.methods.values())):
-            yield from (layer.places, *layer.segments)
+        yield self.models
+        yield self.failures
+        if self.description.template:
+            yield self.description.template
+        yield from self.fields.groups()
         for method in self.methods.values():
-            yield from (method.fitted.basis, *filter(None, [method.neighbours]))
+            yield from method.groups()
 
     def to_json(self) -> bytes:
         content = asdict(self)
-        return json.dumps({"format": FORMAT, "checksum": fingerprint(content), **content}, indent=1).encode()
+        for method in content["methods"].values():
+            if method["own"] is None:
+                del method["own"]
+        has_own_fields = any(method.own for method in self.methods.values())
+        format_number = NEWEST_FORMAT if has_own_fields else FORMAT
+        return json.dumps({"format": format_number, "checksum": fingerprint(content), **content}, indent=1).encode()
 
     @classmethod
     def from_json(cls, text: bytes, index: str) -> "Manifest":
@@ -97,21 +144,17 @@ class Manifest:
         check_format(content.pop("format", FORMAT), index)
         if content.pop("checksum", None) != fingerprint(content):
             raise ValueError
-        methods = {
-            name: StoredMethod(Fitted(**stored["fitted"]), Layer(**stored["features"]), stored["neighbours"])
-            for name, stored in content["methods"].items()
-        }
         content |= {
             "recipe": Recipe(**content["recipe"]),
             "description": Description(**content["description"]),
             "fields": Layer(**content["fields"]),
-            "methods": methods,
+            "methods": {name: StoredMethod.from_dict(stored) for name, stored in content["methods"].items()},
         }
         return cls(**content)
 
 
 def check_format(found: int, index: str) -> None:
-    if found > FORMAT:
+    if found > NEWEST_FORMAT:
         raise DistsubError(
-            f"{index} has index format {found}, newer than this distsub reads ({FORMAT}); upgrade distsub"
+            f"{index} has index format {found}, newer than this distsub reads ({NEWEST_FORMAT}); upgrade distsub"
         )

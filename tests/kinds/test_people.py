@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import distsub
-from distsub.kinds.registry import table
+from distsub.kinds.registry import kind_named
 from distsub.store.versions import Snapshot
 from tests.helpers import features, run, run_json
 
@@ -59,7 +59,7 @@ def test_every_method_recognises_and_the_tables_are_made(people, tmp_path):
     wanted = {"face": "4.2 4.4 4.5 4.6 5.1 5.2", "hand": "3.2 3.3 3.4 3.5 3.6 3.7 3.8"}[kind]
     assert all(tables[f"Table {number}"]["rows"] for number in wanted.split())
     assert kind == "hand" or all(f"Paper, table {number}" in tables for number in range(3, 10))
-    distsub.index(folder / "source", tmp_path / "index", methods=list(table(kind)))
+    distsub.index(folder / "source", tmp_path / "index", methods=list(kind_named(kind).methods))
     results = distsub.evaluate(tmp_path / "index", enrol=2, folds=2, **{"hands": "right"} if kind == "hand" else {})[
         "results"
     ]

@@ -56,9 +56,9 @@ def test_an_edited_manifest_is_refused(store):
 
 @pytest.mark.parametrize("name", ["distsub-index.json", "versions/00000001.json"])
 def test_a_newer_format_is_refused(store, gallery, name):
-    (store / name).write_text(json.dumps({"format": 2}))
+    (store / name).write_text(json.dumps({"format": 99}))
     for use in (lambda: distsub.info(store), lambda: distsub.index(gallery, store), lambda: distsub.prune(store)):
-        with pytest.raises(distsub.DistsubError, match="format 2, newer"):
+        with pytest.raises(distsub.DistsubError, match="format 99, newer"):
             use()
 
 

@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 import distsub
-from distsub.kinds.base import KINDS
-from distsub.pipeline.indexing.describe import stacked
+from distsub.arrays import stacked
+from distsub.kinds.base import InputFile
+from distsub.kinds.registry import KINDS
 
 ARCHIVES = sorted(Path(__file__).with_name("released").glob("*.tar.xz"))
 
@@ -35,10 +36,9 @@ def test_todays_revisions_give_what_they_gave_at_release(kind, tmp_path):
     """If this fails after a deliberate change, raise the revision and add an archive."""
     folder = unpacked(ARCHIVES[-1], tmp_path) / kind
     gallery = distsub.Index(folder / "index").gallery
-    fields, stored = (
-        stacked([gallery.describe(folder / "source" / name) for name in gallery.ids]),
-        gallery.snapshot.fields.read_all(gallery.kind.fields),
-    )
+    describe = gallery.describer(gallery.method())
+    fields = stacked([describe(InputFile(name, (folder / "source" / name).read_bytes())) for name in gallery.ids])
+    stored = gallery.snapshot.fields.read_all(gallery.kind.fields)
     for name, values in stored.items():
         found, wanted = (np.nan_to_num(each.astype(float)) for each in (fields[name], values))
         assert np.linalg.norm(found - wanted) <= 0.02 * np.linalg.norm(wanted), name

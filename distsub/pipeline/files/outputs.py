@@ -30,12 +30,20 @@ def writing(path: Path) -> Iterator[None]:
         raise DistsubError(f"cannot write {path}: {error.strerror}") from None
 
 
+def file_mode(private: bool) -> int:
+    return 0o600 if private else 0o666
+
+
+def folder_mode(private: bool) -> int:
+    return 0o700 if private else 0o777
+
+
 def write_text(location: Location, text: str, private: bool = False) -> None:
     path = local_path(location)
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     with writing(path):
         try:
-            draft.touch(0o600 if private else 0o666)
+            draft.touch(file_mode(private))
             draft.write_text(text, "utf-8", errors="backslashreplace", newline="")
             draft.replace(path)
         finally:
@@ -43,7 +51,8 @@ def write_text(location: Location, text: str, private: bool = False) -> None:
 
 
 def check_room(folder: Path, needed: int, advice: str) -> None:
-    free = shutil.disk_usage(next(each for each in (folder, *folder.parents) if each.exists())).free
+    existing = next(each for each in (folder, *folder.parents) if each.exists())
+    free = shutil.disk_usage(existing).free
     if needed > free:
         raise DistsubError(
             f"the result needs {needed / 1e9:,.1f} GB but {folder} has {free / 1e9:,.1f} GB free; {advice}"

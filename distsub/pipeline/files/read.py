@@ -2,18 +2,21 @@
 
 import hashlib
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import NamedTuple
 
 from distsub import limits
 from distsub.arrays import Arrays
 from distsub.errors import BadFileError, DistsubError, UnavailableFileError
 from distsub.kinds.base import InputFile, Kind
-from distsub.locations import Location, absolute
 from distsub.pipeline.files.source import Source
 from distsub.runtime.sandbox import guarded
 from distsub.store.catalog import Entry
+
+Describe = Callable[[InputFile], Arrays]
+CHANGED = "has changed since it was indexed"
+_LONGEST_REASON = 500
 
 
 class Candidate(NamedTuple):
@@ -21,40 +24,50 @@ class Candidate(NamedTuple):
     landmarks: tuple[float, ...] = ()
 
 
-def load(source: Source, kind: Kind, name: str, landmarks: tuple[float, ...] = ()) -> tuple[InputFile, str]:
-    """A file, and the stamps of its side files from before they were read."""
-    data, sides, stamps = source.read(name), {}, {}
+class Loaded(NamedTuple):
+    file: InputFile
+    #: As `Entry.side_files`. They are taken before the side files are read, so that no change is missed.
+    side_file_stamps: str
+
+
+def load(source: Source, kind: Kind, name: str, landmarks: tuple[float, ...] = ()) -> Loaded:
+    data = source.read(name)
+    side_files = {}
+    stamps = {}
     for reference in kind.side_files(name, data):
-        side = source.side_id(name, reference)
-        stamps[side] = source.stamp(side)
-        limits.check(
-            len(data) + sum(size for size, _ in stamps.values()), limits.FILE_BYTES, "bytes with its side files"
-        )
+        side_file = source.side_file_id(name, reference)
+        stamps[side_file] = source.stamp(side_file)
+        total_size = len(data) + sum(size for size, _ in stamps.values())
+        limits.check(total_size, limits.FILE_BYTES, "bytes with its side files")
         try:
-            sides[reference] = source.read(side)
+            side_files[reference] = source.read(side_file)
         except BadFileError as error:
-            raise UnavailableFileError(f"its side file {side} {error}") from None
-    return InputFile(name, data, sides, landmarks), json.dumps(stamps) if stamps else ""
+            raise UnavailableFileError(f"its side file {side_file} {error}") from None
+    return Loaded(InputFile(name, data, side_files, landmarks), json.dumps(stamps) if stamps else "")
 
 
 def digest(file: InputFile) -> str:
     """SHA-256 of the file, followed by whatever else decides its fields."""
+    others = list(file.side_files.values())
+    if file.landmarks:
+        others.append(json.dumps(file.landmarks).encode())
     total = hashlib.sha256(file.data)
-    for part in (*file.side_files.values(), *([json.dumps(file.landmarks).encode()] if file.landmarks else [])):
-        total.update(hashlib.sha256(part).digest())
+    for other in others:
+        total.update(hashlib.sha256(other).digest())
     return total.hexdigest()
 
 
 def original(source: Source, kind: Kind, entry: Entry) -> InputFile:
     """A model's file, if it is still as it was when indexed."""
-    file = load(source, kind, entry.id)[0]
+    file = load(source, kind, entry.id).file
     if digest(file) != entry.sha256:
-        raise BadFileError("has changed since it was indexed")
+        raise BadFileError(CHANGED)
     return file
 
 
 def failed(entry: Entry, error: BadFileError) -> Entry:
-    reason = " ".join(str(error).split())[:500].encode(errors="backslashreplace").decode()
+    one_line = " ".join(str(error).split())
+    reason = one_line[:_LONGEST_REASON].encode(errors="backslashreplace").decode()
     return entry._replace(sha256="", reason=reason, retry=isinstance(error, UnavailableFileError))
 
 
@@ -62,26 +75,17 @@ def failed(entry: Entry, error: BadFileError) -> Entry:
 class Reader:
     source: Source
     kind: Kind
-    template: Arrays | None  #: None to hash the file only
+    describe: Describe | None  #: None to hash the file only
 
     def __call__(self, candidate: Candidate) -> tuple[Entry, Arrays]:
-        file, sides = load(self.source, self.kind, candidate.entry.id, candidate.landmarks)
-        entry, template = candidate.entry._replace(side_files=sides, sha256=digest(file)), self.template
-        fields = {} if template is None else guarded(lambda each: self.kind.describe(each, template), file)
-        # A failure keeps its side files' stamps, so that it is tried again when one of them changes.
-        return (failed(entry, fields), {}) if isinstance(fields, BadFileError) else (entry, fields)  # type: ignore[return-value]
-
-
-def open_file(location: Location, kind: Kind, home: str = "", landmarks: tuple[float, ...] = ()) -> InputFile:
-    """A file that a user names. Its side files may lie in its folder, or anywhere in `home` if it is in there."""
-    text = str(location)
-    path = absolute(text) if "://" in text else f"{absolute(Path(text).parent)}/{Path(text).name}"
-    root = home if home and path.startswith(f"{home}/") else path.rpartition("/")[0] or "/"
-    return load(Source.at(root), kind, path.removeprefix(root).lstrip("/"), landmarks)[0]
-
-
-def describe_file(location: Location, kind: Kind, template: Arrays, home: str = "") -> Arrays:
-    fields = guarded(lambda each: kind.describe(open_file(each, kind, home), template), location)
-    if isinstance(fields, DistsubError):
-        raise type(fields)(f"{location}: {fields}")
-    return fields
+        file, stamps = load(self.source, self.kind, candidate.entry.id, candidate.landmarks)
+        entry = candidate.entry._replace(side_files=stamps, sha256=digest(file))
+        if self.describe is None:
+            return entry, {}
+        outcome = guarded(self.describe, file)
+        if isinstance(outcome, BadFileError):
+            # A failure keeps its side files' stamps, so that it is tried again when one of them changes.
+            return failed(entry, outcome), {}
+        if isinstance(outcome, DistsubError):
+            raise outcome
+        return entry, outcome

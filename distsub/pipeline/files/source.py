@@ -4,6 +4,7 @@ import os
 import posixpath
 import re
 import stat
+from abc import ABC, abstractmethod
 from collections import Counter, deque
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
@@ -34,7 +35,7 @@ class Listing:
 
 
 @dataclass(frozen=True)
-class Source:
+class Source(ABC):
     storage: Storage
 
     @staticmethod
@@ -46,14 +47,19 @@ class Source:
     def url(self) -> str:
         return self.storage.url
 
+    @abstractmethod
     def _walk(self, wanted: Callable[[str], bool]) -> Iterator[tuple[str, Stamped | None]]:
-        raise NotImplementedError
+        """Each file's id, with its size and stamp if listing it gave those."""
 
+    @abstractmethod
     def stamp(self, name: str) -> Stamped:
-        raise NotImplementedError
+        """A file's size, and text that changes whenever its contents may have."""
 
-    def read(self, name: str) -> bytes:
-        raise NotImplementedError
+    @abstractmethod
+    def read(self, name: str) -> bytes: ...
+
+    def has(self, name: str) -> bool:
+        return self.stamp(name) != _ABSENT
 
     def identity(self, name: str) -> Hashable:
         """The same for two paths to one file."""
@@ -78,43 +84,49 @@ class Source:
                 listing.others[name] = stamped
         return listing
 
-    def side_id(self, name: str, reference: str) -> str:
+    def side_file_id(self, name: str, reference: str) -> str:
         """The id of a file that `name` refers to, which must lie within the source."""
-        side = posixpath.normpath(posixpath.join(posixpath.dirname(name), reference.replace("\\", "/")))
-        if (
-            re.match(r"[a-z][\w+.-]*:", reference, re.IGNORECASE)
-            or side.partition("/")[0] in ("", "..")
-            or "\0" in side
-        ):
+        joined = posixpath.join(posixpath.dirname(name), reference.replace("\\", "/"))
+        side_file = posixpath.normpath(joined)
+        is_url = re.match(r"[a-z][\w+.-]*:", reference, re.IGNORECASE)
+        climbs_out = side_file.partition("/")[0] in ("", "..")
+        if is_url or climbs_out or "\0" in side_file:
             raise BadFileError(f"refers to {reference.partition('?')[0][:200]!r}, which is outside the source")
-        return side
+        return side_file
 
 
 @dataclass(frozen=True)
 class Folder(Source):
     def _walk(self, wanted: Callable[[str], bool]) -> Iterator[tuple[str, Stamped | None]]:
+        if not Path(self.url).exists():
+            raise PassingError(f"the source {self.url} does not exist")
         if not Path(self.url).is_dir():
-            is_file = Path(self.url).exists()
-            raise (DistsubError if is_file else PassingError)(
-                f"the source {self.url} {'is not a folder' if is_file else 'does not exist'}"
-            )
+            raise DistsubError(f"the source {self.url} is not a folder")
         # Linked folders wait until last, so that a folder is known by its real name; each is entered once.
-        folders, links, entered = [""], deque[str](), set()
+        folders = [""]
+        links = deque[str]()
+        entered = set()
         with self.storage.explained("list the source"):
             while folders or links:
                 prefix = folders.pop() if folders else links.popleft()
-                if (identity := self.identity(prefix)) in entered:
+                identity = self.identity(prefix)
+                if identity in entered:
                     continue
                 entered.add(identity)
-                with os.scandir(f"{self.url}/{prefix}") as found:
-                    entries = {entry.name: entry for entry in found if not _hidden(entry.name)}
-                for name, entry in sorted(entries.items()) if MARKER not in entries else ():
+                for name, entry in self._entries(prefix):
                     if entry.is_symlink() and not os.path.exists(entry):  # noqa: PTH110
                         yield prefix + name, _ABSENT
                     elif not entry.is_dir():
                         yield prefix + name, None
                     elif name != "lost+found" and wanted(f"{prefix}{name}/"):
-                        (links if entry.is_symlink() else folders).append(f"{prefix}{name}/")
+                        queue = links if entry.is_symlink() else folders
+                        queue.append(f"{prefix}{name}/")
+
+    def _entries(self, prefix: str) -> list[tuple[str, os.DirEntry[str]]]:
+        """What one folder shows, by name. An index shows nothing."""
+        with os.scandir(f"{self.url}/{prefix}") as found:
+            entries = {entry.name: entry for entry in found if not _hidden(entry.name)}
+        return [] if MARKER in entries else sorted(entries.items())
 
     def stamp(self, name: str) -> Stamped:
         try:
@@ -128,12 +140,13 @@ class Folder(Source):
         found = Path(self.url, name).stat()
         return (found.st_dev, found.st_ino) if found.st_ino else Path(self.url, name).resolve()
 
-    def side_id(self, name: str, reference: str) -> str:
-        side = super().side_id(name, reference)
+    def side_file_id(self, name: str, reference: str) -> str:
+        side_file = super().side_file_id(name, reference)
         homes = Path(self.url), Path(self.url, name).resolve().parent
-        if not any(Path(self.url, side).resolve().is_relative_to(home) for home in homes):
+        target = Path(self.url, side_file).resolve()
+        if not any(target.is_relative_to(home) for home in homes):
             raise BadFileError(f"refers to {reference!r}, which is a link to outside the source")
-        return side
+        return side_file
 
     def read(self, name: str) -> bytes:
         path = Path(self.url, name)

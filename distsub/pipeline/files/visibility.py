@@ -9,6 +9,8 @@ from distsub.pipeline.files.source import Source
 from distsub.runtime.cluster import Cluster
 from distsub.store.storage import Storage
 
+#: So many files are looked for, since any one may be removed meanwhile.
+_PROBES = 5
 _ADVICE = "it must be on storage that every worker shares, at the same path"
 
 
@@ -18,7 +20,7 @@ def _see_object(storage: Storage, key: str) -> None:
 
 
 def _see_source(source: Source, names: list[str]) -> None:
-    if not any(source.stamp(name)[1] for name in names):
+    if not any(map(source.has, names)):
         raise DistsubError(f"cannot see the source {source.url}; {_ADVICE}")
 
 
@@ -27,5 +29,8 @@ def require_object(cluster: Cluster, storage: Storage, key: str) -> None:
 
 
 def require_source(cluster: Cluster, source: Source, ids: Iterable[str]) -> None:
-    if cluster.remote and (names := list(islice((name for name in ids if source.stamp(name)[1]), 5))):
+    if not cluster.remote:
+        return
+    names = list(islice(filter(source.has, ids), _PROBES))
+    if names:
         cluster.require(partial(_see_source, source, names))

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from distsub.errors import BadFileError, DistsubError, PassingError
-from distsub.formats.names import format_of
 from distsub.pipeline.files.read import Candidate, failed
 from distsub.pipeline.files.source import Listing, Source
 from distsub.settings import fingerprint
@@ -13,12 +12,7 @@ from distsub.store.catalog import Entry
 
 #: Losing this many models never needs confirming.
 HARMLESS_LOSS = 20
-Content = tuple[str, str]
-
-
-def content(entry: Entry) -> Content:
-    """Files with the same bytes in the same format share their rows."""
-    return entry.sha256, format_of(entry.id)
+Landmarks = Mapping[str, tuple[float, ...]]
 
 
 @dataclass
@@ -39,48 +33,58 @@ class Changes:
             self.models[entry.id] = self.known[entry.id]
 
 
+def _by_id(entries: Iterable[Entry]) -> dict[str, Entry]:
+    return {entry.id: entry for entry in entries}
+
+
+def _is_unchanged(then: Entry, size: int, stamp: str, source: Source, listing: Listing) -> bool:
+    if then.retry or then.size != size or then.stamp != stamp:
+        return False
+    if not then.side_files:
+        return True
+    for name, stamped in json.loads(then.side_files).items():
+        now = listing.others.get(name) or source.stamp(name)
+        if now != tuple(stamped):
+            return False
+    return True
+
+
 def compare(
     source: Source,
     listing: Listing,
-    landmarks: Mapping[str, tuple[float, ...]],
-    models: Iterable[Entry],
-    failures: Iterable[Entry],
-    finished: Iterable[Entry],
+    landmarks: Landmarks,
+    models: Iterable[Entry] = (),
+    failures: Iterable[Entry] = (),
+    finished: Iterable[Entry] = (),
 ) -> Changes:
     """Sort the listed files by their stamps alone. `finished` were read by a run that did not commit."""
-    changes = Changes({entry.id: entry for entry in models})
-    earlier = [{entry.id: entry for entry in entries} for entries in (finished, failures)] + [changes.known]
-
-    def sides_unchanged(entry: Entry) -> bool:
-        stamps = json.loads(entry.side_files).items()
-        return all((listing.others.get(side) or source.stamp(side)) == tuple(stamped) for side, stamped in stamps)
-
-    for name, (size, stamp) in sorted(listing.files.items()):
-        now = Entry(name, size, f"{stamp}+{fingerprint(landmarks[name])}" if name in landmarks else stamp)
-        if not name.isascii() and (safe := name.encode(errors="backslashreplace").decode()) != name:
-            changes.record(failed(now._replace(id=safe), BadFileError("has a name that is not UTF-8; rename it")))
+    changes = Changes(_by_id(models))
+    newest_first = (_by_id(finished), _by_id(failures), changes.known)
+    for name, (size, listed_stamp) in sorted(listing.files.items()):
+        stamp = listed_stamp
+        if name in landmarks:
+            stamp += f"+{fingerprint(landmarks[name])}"
+        printable = name.encode(errors="backslashreplace").decode()
+        if printable != name:
+            error = BadFileError("has a name that is not UTF-8; rename it")
+            changes.record(failed(Entry(printable, size, stamp), error))
             continue
-        for table in earlier:
-            then = table.get(name)
-            if (
-                then
-                and stamp
-                and then[:3] == now[:3]
-                and not then.retry
-                and (not then.side_files or sides_unchanged(then))
-            ):
+        for entries in newest_first:
+            then = entries.get(name)
+            if then and listed_stamp and _is_unchanged(then, size, stamp, source, listing):
                 changes.record(then)
                 break
         else:
-            changes.candidates.append(Candidate(now, landmarks.get(name, ())))
+            changes.candidates.append(Candidate(Entry(name, size, stamp), landmarks.get(name, ())))
     return changes
 
 
 def check_links(before: Sequence[Entry], listing: Listing, source: str) -> None:
     """A linked folder whose target has gone, as when its mount is down, was not listed; that is no removal."""
     folders = tuple(f"{name}/" for name in listing.dangling)
-    if cut_off := next((entry.id for entry in before if entry.id.startswith(folders)), None):
-        raise PassingError(f"{source}/{cut_off} lies under a link that leads nowhere now; mend or delete the link")
+    for entry in before:
+        if entry.id.startswith(folders):
+            raise PassingError(f"{source}/{entry.id} lies under a link that leads nowhere now; mend or delete the link")
 
 
 def check_loss(before: Sequence[Entry], ids: set[str], digests: set[str], most: float, source: str) -> None:
@@ -95,6 +99,6 @@ def check_loss(before: Sequence[Entry], ids: set[str], digests: set[str], most: 
 
 def counts(before: Sequence[Entry], after: Sequence[Entry]) -> dict[str, int]:
     old = {entry.id: entry.sha256 for entry in before}
-    added = sum(entry.id not in old for entry in after)
-    changed = sum(old.get(entry.id, entry.sha256) != entry.sha256 for entry in after)
-    return {"models": len(after), "added": added, "changed": changed, "removed": len(before) - len(after) + added}
+    kept = [entry for entry in after if entry.id in old]
+    changed = sum(old[entry.id] != entry.sha256 for entry in kept)
+    return {"models": len(after), "added": len(after) - len(kept), "changed": changed, "removed": len(old) - len(kept)}

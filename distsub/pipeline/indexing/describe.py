@@ -1,25 +1,36 @@
 """Files become fields, a batch to a task. Workers read the source and write the index themselves."""
 
 import hashlib
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from distsub.arrays import Arrays, spans
-from distsub.errors import BadFileError, UnavailableFileError
+from distsub.arrays import Array, Arrays, split_evenly, stacked
+from distsub.errors import BadFileError, DistsubError, UnavailableFileError
 from distsub.kinds.base import Kind
-from distsub.pipeline.files.read import Candidate, Reader, failed
-from distsub.pipeline.indexing.changes import Changes, content
+from distsub.pipeline.files.read import Candidate, Describe, Reader, failed
+from distsub.pipeline.files.source import Source
+from distsub.pipeline.indexing.changes import Changes
 from distsub.runtime.cluster import Cluster
 from distsub.runtime.sandbox import Allowance, run_each
 from distsub.settings import fingerprint
-from distsub.store.catalog import Entry
+from distsub.store.catalog import Entry, content
 from distsub.store.groups import Group
 from distsub.store.receipts import Receipt
 from distsub.store.storage import Storage
 
+Result = TypeVar("Result")
 _SECONDS_A_BYTE = 3e-8
+#: Of the time that describing a file takes.
+_HASHING_SHARE = 0.05
+#: Work under these core-seconds is one part, or one part a worker. More is cut finer, so that none waits long.
+_ONE_PART_SECONDS = 0.5
+_FEW_PARTS_SECONDS = 8.0
+_PARTS_A_WORKER = 4
 
 
 def fields_identity(kind: Kind, template: Arrays) -> str:
@@ -27,73 +38,113 @@ def fields_identity(kind: Kind, template: Arrays) -> str:
     return fingerprint(kind.name, kind.revision, kind.values, hashes)
 
 
-def stacked(rows: Sequence[Arrays]) -> Arrays:
-    return {name: np.stack([row[name] for row in rows]) for name in rows[0]}
+class Destination(NamedTuple):
+    """The layer that described files go to."""
+
+    storage: Storage
+    identity: str
+    dimensions: Mapping[str, tuple[str, ...]]
+
+
+def _equal_parts(candidates: Sequence[Candidate], costs: Array, workers: int) -> list[Sequence[Candidate]]:
+    total = costs.sum()
+    if total <= _ONE_PART_SECONDS:
+        return [candidates]
+    parts = workers if total < _FEW_PARTS_SECONDS else workers * _PARTS_A_WORKER
+    cuts = np.searchsorted(np.cumsum(costs), total * np.arange(1, parts) / parts).tolist()
+    return [candidates[start:end] for start, end in pairwise([0, *cuts, len(candidates)])]
+
+
+def _read(reader: Reader, allowance: Allowance, batch: Sequence[Candidate]) -> list[tuple[Entry, Arrays]]:
+    outcomes = run_each(reader, batch, allowance)
+    if any(isinstance(each, UnavailableFileError) for each in outcomes):
+        reader.source.check_present()
+    described = []
+    for candidate, outcome in zip(batch, outcomes, strict=True):
+        if isinstance(outcome, BadFileError):
+            outcome = (failed(candidate.entry, outcome), {})
+        described.append(outcome)
+    return described
+
+
+def _check_shapes(described: Sequence[tuple[Entry, Arrays]]) -> None:
+    """Only a plug-in can get this wrong."""
+    first, wanted = described[0]
+    for entry, fields in described:
+        for name, values in fields.items():
+            if values.shape != wanted[name].shape:
+                raise DistsubError(
+                    f"a plug-in must give all files one shape of array, but {first.id} got {wanted[name].shape} and "
+                    f"{entry.id} got {values.shape}"
+                )
+
+
+def _store(
+    reader: Reader, allowance: Allowance, destination: Destination, batch: Sequence[Candidate]
+) -> tuple[Receipt | None, list[Entry]]:
+    """The receipt for a new segment of the readable files, and the failures."""
+    outcomes = _read(reader, allowance, batch)
+    failures = [entry for entry, _ in outcomes if entry.reason]
+    described = [(entry, fields) for entry, fields in outcomes if not entry.reason]
+    if not described:
+        return None, failures
+    _check_shapes(described)
+    entries, rows = zip(*described, strict=True)
+    segment = Group.write(destination.storage, "fields", stacked(rows), destination.dimensions)
+    receipt = Receipt(segment.name, list(entries))
+    receipt.write(destination.storage, destination.identity)
+    return receipt, failures
 
 
 @dataclass(frozen=True)
 class Describer:
-    reader: Reader
+    """Runs a function on files of one source, on the cluster and in the sandbox."""
+
+    source: Source
+    kind: Kind
     allowance: Allowance
-    storage: Storage
+    cluster: Cluster
 
-    def read(self, batch: Sequence[Candidate]) -> list[tuple[Entry, Arrays]]:
-        outcomes = run_each(self.reader, batch, self.allowance)
-        if any(isinstance(each, UnavailableFileError) for each in outcomes):
-            self.reader.source.check_present()
-        return [
-            (failed(candidate.entry, outcome), {}) if isinstance(outcome, BadFileError) else outcome
-            for candidate, outcome in zip(batch, outcomes, strict=True)
-        ]
+    def _in_batches(
+        self, work: Callable[[Sequence[Candidate]], Result], candidates: Sequence[Candidate], share: float = 1.0
+    ) -> list[Result]:
+        if not candidates:
+            return []
+        sizes = np.array([candidate.entry.size for candidate in candidates])
+        costs = share * (self.kind.file_seconds + _SECONDS_A_BYTE * sizes)
+        parts = _equal_parts(candidates, costs, self.cluster.width)
+        batches = [batch for part in parts for batch in split_evenly(part, at_most=self.kind.batch_size)]
+        return self.cluster.gather(work, batches, float(costs.sum()))
 
-    def store(self, batch: Sequence[Candidate]) -> tuple[Receipt | None, list[Entry]]:
-        """The receipt for a new segment of the readable files, and the failures."""
-        outcomes, kind = self.read(batch), self.reader.kind
-        good = [(entry, fields) for entry, fields in outcomes if not entry.reason]
-        receipt = None
-        if good:
-            dimensions = {name: ("model", *field.dimensions) for name, field in kind.fields.items()}
-            segment = Group.write(self.storage, "fields", stacked([fields for _, fields in good]), dimensions)
-            receipt = Receipt(segment.name, [entry for entry, _ in good])
-            receipt.write(self.storage, fields_identity(kind, self.reader.template or {}))
-        return receipt, [entry for entry, _ in outcomes if entry.reason]
+    def read(self, describe: Describe | None, candidates: Sequence[Candidate]) -> list[tuple[Entry, Arrays]]:
+        """Each file's entry and fields, here in memory. With no function, files are only hashed."""
+        work = partial(_read, Reader(self.source, self.kind, describe), self.allowance)
+        batches = self._in_batches(work, candidates, 1.0 if describe else _HASHING_SHARE)
+        return [outcome for batch in batches for outcome in batch]
 
-    def with_template(self, template: Arrays | None) -> "Describer":
-        return replace(self, reader=replace(self.reader, template=template))
+    def store(
+        self, describe: Describe, candidates: Sequence[Candidate], destination: Destination
+    ) -> tuple[list[Receipt], list[Entry]]:
+        """The receipts of the new segments, and the files that failed."""
+        work = partial(_store, Reader(self.source, self.kind, describe), self.allowance, destination)
+        receipts = []
+        failures = []
+        for receipt, failed_in_batch in self._in_batches(work, candidates):
+            if receipt:
+                receipts.append(receipt)
+            failures += failed_in_batch
+        return receipts, failures
 
-    def batches(self, candidates: Sequence[Candidate], cluster: Cluster) -> tuple[list[Sequence[Candidate]], float]:
-        """Batches of at most the kind's size and of similar work, and the seconds that all should take."""
-        kind = self.reader.kind
-        costs = np.array([kind.file_seconds + _SECONDS_A_BYTE * each.entry.size for each in candidates])
-        costs = costs / 20 if self.reader.template is None else costs
-        shares = cluster.width * (1 if costs.sum() < 8 else 4) if costs.sum() > 0.5 else 1
-        ends = np.searchsorted(np.cumsum(costs), costs.sum() * np.arange(1, shares) / shares).tolist()
-        parts = [candidates[start:end] for start, end in zip([0, *ends], [*ends, None], strict=True)]
-        even = [(part, -(-len(part) // -(-len(part) // kind.batch_size))) for part in parts if part]
-        return [part[span] for part, size in even for span in spans(len(part), size)], float(costs.sum())
-
-
-def recognise(describer: Describer, changes: Changes, known: Collection[Entry], cluster: Cluster) -> None:
-    """Settle the candidates whose contents the index already has: touched, renamed or copied files."""
-    sizes, contents = {entry.size for entry in known}, set(map(content, known))
-    hashing = describer.with_template(None)
-    same_size = [each for each in changes.candidates if each.entry.size in sizes]
-    settled = set()
-    for _, batch in cluster.map(hashing.read, *hashing.batches(same_size, cluster)) if same_size else ():
-        for entry, _ in batch:
+    def settle_known(self, changes: Changes, known: Collection[Entry]) -> None:
+        """Settle the candidates whose contents the index already has: touched, renamed or copied files."""
+        sizes = {entry.size for entry in known}
+        same_size = [candidate for candidate in changes.candidates if candidate.entry.size in sizes]
+        if not same_size:
+            return
+        contents = set(map(content, known))
+        settled = set()
+        for entry, _ in self.read(None, same_size):
             if entry.reason or content(entry) in contents:
                 changes.record(entry)
                 settled.add(entry.id)
-    changes.candidates = [each for each in changes.candidates if each.entry.id not in settled]
-
-
-def describe(describer: Describer, changes: Changes, cluster: Cluster) -> list[Receipt]:
-    receipts = []
-    batches = (
-        cluster.gather(describer.store, *describer.batches(changes.candidates, cluster)) if changes.candidates else []
-    )
-    for receipt, failures in batches:
-        receipts += [receipt] if receipt else []
-        for entry in (*(receipt.entries if receipt else ()), *failures):
-            changes.record(entry)
-    return receipts
+        changes.candidates = [candidate for candidate in changes.candidates if candidate.entry.id not in settled]

@@ -1,141 +1,165 @@
-"""Bases: when one is kept, borrowed or fitted again, and the training stream that fits it."""
+"""Bases: when one is kept, copied from another index or fitted again, and on which models."""
 
 import hashlib
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from distsub.arrays import Array, Arrays
 from distsub.errors import DistsubError
-from distsub.kinds.base import Kind
-from distsub.kinds.method import Method, Training
+from distsub.kinds.method import Method, PlugIn, Training
+from distsub.kinds.registry import GIVEN
 from distsub.labels.classes import folder_labels, read_labels
 from distsub.labels.csv import read_text
-from distsub.pipeline.indexing.describe import stacked
+from distsub.pipeline.indexing.layers import Inputs
+from distsub.pipeline.indexing.recipe import Plan
+from distsub.pipeline.training import field_stream
 from distsub.runtime.cluster import Cluster
 from distsub.store.catalog import Entry
 from distsub.store.groups import Group
-from distsub.store.manifest import Fitted, Recipe
-from distsub.store.rows import Rows
+from distsub.store.manifest import Fitted, Layer
 from distsub.store.versions import Snapshot
-from distsub.subspaces.streams import Stream
 
-OWN = "own gallery"
-#: A basis fitted on its own gallery is fitted again whenever that has doubled, until it rests on this many.
+#: A basis fitted on its own gallery is fitted again whenever that has doubled, until it rests on this many models.
 ENOUGH_TRAINING = 10_000
+#: The same for the classes of a supervised basis.
+ENOUGH_CLASSES = 1000
+#: A threshold for people needs this many.
+_FEWEST_CLASSES = 3
 
 
-def _read(names: Sequence[str], part: Rows | Arrays) -> Arrays:
-    return part.read_all(names) if isinstance(part, Rows) else {name: part[name] for name in names}
+def outgrown(fitted_on: int, now: int, enough: int) -> bool:
+    return fitted_on < enough and now >= 2 * max(fitted_on, 1)
 
 
-def field_stream(rows: Rows, names: Sequence[str], cluster: Cluster, stock: Sequence[Arrays] = ()) -> Stream:
-    """Stored fields a segment at a time, followed by any stock samples."""
-    numbers = rows.by_segment()
-    parts: list[Rows | Arrays] = [rows[positions] for positions in numbers]
-    if stock:
-        parts.append(stacked(stock))
-        numbers.append(len(rows) + np.arange(len(stock)))
-    return Stream(parts, numbers, cluster).map(partial(_read, names))
-
-
-def outgrown(fitted_on: int, models: int, enough: int = ENOUGH_TRAINING) -> bool:
-    return fitted_on < enough and models >= 2 * max(fitted_on, 1)
-
-
-def check_basis_index(basis_index: Snapshot, identity: str) -> None:
-    if basis_index.manifest.fields.identity != identity:
+def check_same_fields(basis_index: Snapshot, theirs: Layer, identity: str) -> None:
+    if theirs.identity != identity:
         raise DistsubError(f"{basis_index.storage.url} was described with other settings or by another distsub release")
+
+
+def _is_of(fitted: Fitted, method: Method) -> bool:
+    return (fitted.revision, fitted.settings) == (method.revision, method.values)
+
+
+class _TrainingSet(NamedTuple):
+    positions: Array
+    classes: Array
 
 
 @dataclass
 class Fitter:
-    recipe: Recipe
-    kind: Kind
+    """Chooses the bases of one run, whose methods share what they can."""
+
+    plan: Plan
     models: Sequence[Entry]
-    fields: Rows
-    identity: str  #: of the fields
     cluster: Cluster
-    basis_index: Snapshot | None
     refit: bool
     labels_given: bool  #: in this very run, rather than remembered
     _memo: dict[Hashable, Any] = field(default_factory=dict)
-    _stock: list[Arrays] = field(default_factory=list)
+    _synthetic: list[Arrays] = field(default_factory=list)
 
-    def basis(self, name: str, method: Method, old: Fitted | None) -> Fitted:
-        """`old` is the stored basis, if it was fitted on fields of today's identity."""
-        if old and (old.revision, old.settings) != (method.revision, method.values):
+    def basis(self, name: str, method: Method, inputs: Inputs, old: Fitted | None) -> Fitted:
+        """`old` is the stored basis, if it was fitted on inputs of today's identity."""
+        if old and not _is_of(old, method):
             old = None
-        if self.recipe.basis:
-            return old if old and not self.basis_index else self._borrowed(name, method, old)
-        if old and not self.models:
+        if self.plan.recipe.basis and method.form != GIVEN:
+            return self._borrowed(name, method, inputs, old)
+        if old and self._still_serves(old, method, inputs):
             return old
-        if old and not self.refit:
-            if self.recipe.fit_on and (not self.labels_given or old.training == self._origin):
-                return old
-            if not self.recipe.fit_on and old.training == self._origin and not self._outgrew(old):
-                return old
-        return self._fitted(method)
+        return self._fitted(name, method, inputs)
 
-    def _outgrew(self, old: Fitted) -> bool:
-        if outgrown(old.trained_on, len(self.models)):
+    def _still_serves(self, old: Fitted, method: Method, inputs: Inputs) -> bool:
+        if not inputs.models:
             return True
-        # Dimensions and thresholds for people rest on how many there are, and a threshold needs three.
-        people = len(np.unique(self._training[1])) if self.kind.biometric else 0
-        return outgrown(old.classes, people, ENOUGH_TRAINING // 10) or old.classes < 3 <= people
+        if self.refit:
+            return False
+        if self.plan.recipe.fit_on:
+            return not self.labels_given or old.training == self._origin(method)
+        if old.training != self._origin(method) or outgrown(old.trained_on, len(inputs.models), ENOUGH_TRAINING):
+            return False
+        if not method.supervised:
+            return True
+        classes = len(np.unique(self._training_set(method, inputs).classes))
+        gains_a_threshold = old.classes < _FEWEST_CLASSES <= classes
+        return not gains_a_threshold and not outgrown(old.classes, classes, ENOUGH_CLASSES)
 
-    def _borrowed(self, name: str, method: Method, old: Fitted | None) -> Fitted:
-        basis_index = self.basis_index or Snapshot.open(str(self.recipe.basis))
-        check_basis_index(basis_index, self.identity)
-        if name not in basis_index.manifest.methods:
+    def _borrowed(self, name: str, method: Method, inputs: Inputs, old: Fitted | None) -> Fitted:
+        if old and not self.plan.basis_index:
+            return old
+        other = self.plan.basis_index or Snapshot.open(str(self.plan.recipe.basis))
+        if name not in other.manifest.methods:
             raise DistsubError(
-                f"{basis_index.storage.url} has no basis for {name}; it has {', '.join(basis_index.manifest.methods)}"
+                f"{other.storage.url} has no basis for {name}; it has {', '.join(other.manifest.methods)}"
             )
-        theirs = basis_index.manifest.methods[name].fitted
-        if (theirs.revision, theirs.settings) != (method.revision, method.values):
-            raise DistsubError(
-                f"{basis_index.storage.url} has {name} with other settings, or from another distsub release"
-            )
+        check_same_fields(other, other.manifest.inputs_of(name), inputs.layer.identity)
+        theirs = other.manifest.methods[name].fitted
+        if not _is_of(theirs, method):
+            raise DistsubError(f"{other.storage.url} has {name} with other settings, or from another distsub release")
         origin = f"basis {theirs.basis}"
         if old and origin in (old.training, f"basis {old.basis}"):
             return old
-        copy = Group.write(self.fields.storage, "basis", dict(basis_index.group(theirs.basis)))
+        copy = Group.write(inputs.rows.storage, "basis", dict(other.group(theirs.basis)))
         return replace(theirs, basis=copy.name, training=origin)
 
-    @cached_property
-    def _origin(self) -> str:
-        if not self.recipe.fit_on:
-            return f"{OWN}, people at level {self.recipe.class_level}" if self.kind.biometric else OWN
-        return f"labels {hashlib.sha256(read_text(Path(self.recipe.fit_on)).encode()).hexdigest()[:20]}"
+    def _origin(self, method: Method) -> str:
+        """What `Fitted.training` says of a basis that is fitted now."""
+        recipe = self.plan.recipe
+        if recipe.fit_on:
+            digest = hashlib.sha256(read_text(Path(recipe.fit_on)).encode())
+            return f"labels {digest.hexdigest()[:20]}"
+        if method.supervised:
+            return f"own gallery, people at level {recipe.class_level}"
+        return "own gallery"
 
-    @cached_property
-    def _training(self) -> tuple[Array, Array]:
-        """Positions and class numbers. A model outside any class folder is a class of its own."""
-        ids = [entry.id for entry in self.models]
-        if self.recipe.fit_on:
-            labels = read_labels(Path(self.recipe.fit_on), ids, self.recipe.source)
-            return labels.models, labels.numbers()
-        labels, classes = folder_labels(ids, self.recipe.class_level), len(ids) + np.arange(len(ids))
+    def _by_folder(self, models: Sequence[Entry]) -> _TrainingSet:
+        """All the models. One outside any class folder is a class of its own."""
+        labels = folder_labels([model.id for model in models], self.plan.recipe.class_level)
+        classes = len(models) + np.arange(len(models))
         classes[labels.models] = labels.numbers()
-        return np.arange(len(ids)), classes
+        return _TrainingSet(np.arange(len(models)), classes)
 
-    def _fitted(self, method: Method) -> Fitted:
-        if not self.models:
+    @cached_property
+    def _among_all(self) -> _TrainingSet:
+        recipe = self.plan.recipe
+        if not recipe.fit_on:
+            return self._by_folder(self.models)
+        labels = read_labels(Path(recipe.fit_on), [model.id for model in self.models], recipe.source)
+        return _TrainingSet(labels.models, labels.numbers())
+
+    def _training_set(self, method: Method, inputs: Inputs) -> _TrainingSet:
+        """With positions among the inputs' models, which may be fewer than the gallery's."""
+        if len(inputs.models) == len(self.models):
+            return self._among_all
+        position_of = {model.id: at for at, model in enumerate(inputs.models)}
+        positions = np.array([position_of.get(self.models[at].id, -1) for at in self._among_all.positions])
+        covered = positions >= 0
+        if method.form == GIVEN and not covered.any():  # as when vectors are given for a test set alone
+            return self._by_folder(inputs.models)
+        return _TrainingSet(positions[covered], self._among_all.classes[covered])
+
+    def _synthetic_fields(self, method: Method, count: int) -> list[Arrays]:
+        if isinstance(method, PlugIn):
+            return method.synthetic_fields(count)
+        if count > len(self._synthetic):
+            self._synthetic = self.plan.kind.synthetic_fields(count)
+        return self._synthetic[:count]
+
+    def _fitted(self, name: str, method: Method, inputs: Inputs) -> Fitted:
+        if not inputs.models:
             raise DistsubError("there is no model to fit a basis on")
-        positions, classes = self._training
-        wanted = method.stock(len(positions))
-        if wanted > len(self._stock):
-            self._stock = self.kind.stock(wanted)
-        stream = field_stream(self.fields[positions], method.inputs, self.cluster, self._stock[:wanted])
-        classes = np.append(classes, classes.max() + 1 + np.arange(wanted))
-        digests = np.array([self.models[at].sha256 for at in positions], np.dtypes.StringDType())
-        basis = method.fit(Training(stream, classes, self._memo))
-        # Evaluation must know which samples' labels a basis has seen.
-        group = Group.write(self.fields.storage, "basis", basis | ({"seen": digests} if self.kind.biometric else {}))
-        return Fitted(
-            method.revision, method.values, group.name, self._origin, len(positions), len(np.unique(classes)) - wanted
-        )
+        positions, classes = self._training_set(method, inputs)
+        if not len(positions):
+            raise DistsubError(f"{name} could describe none of the models that it is to be fitted on")
+        synthetic = self._synthetic_fields(method, method.synthetic_count(len(positions)))
+        stream = field_stream(inputs.rows[positions], method.inputs, self.cluster, synthetic)
+        synthetic_classes = classes.max() + 1 + np.arange(len(synthetic))
+        basis = method.fit(Training(stream, np.append(classes, synthetic_classes), self._memo))
+        if method.supervised:  # evaluation must know whose labels it has seen
+            basis["seen"] = np.array([inputs.models[at].sha256 for at in positions], np.dtypes.StringDType())
+        group = Group.write(inputs.rows.storage, "basis", basis)
+        class_count = len(np.unique(classes))
+        return Fitted(method.revision, method.values, group.name, self._origin(method), len(positions), class_count)

@@ -1,108 +1,173 @@
 """From what one run asks for, and what the index remembers, to the recipe of the next version."""
 
+import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, fields, replace
 from fnmatch import fnmatchcase
 from itertools import accumulate
+from typing import Any
 
+from distsub.arrays import listed
 from distsub.errors import DistsubError
-from distsub.kinds.base import Kind, kind_named
+from distsub.kinds.base import Kind
 from distsub.kinds.method import Method
-from distsub.kinds.registry import method_named
-from distsub.locations import absolute
-from distsub.runtime.sandbox import Allowance
+from distsub.kinds.registry import DEFAULT_KIND, GIVEN, kind_named, method_named
+from distsub.locations import Location, absolute
+from distsub.pipeline.pairs.nearest import MOST_NEIGHBOURS
 from distsub.store.manifest import Recipe
 from distsub.store.versions import Snapshot
-
-MOST_NEIGHBOURS = 1000
 
 
 @dataclass(frozen=True)
 class IndexOptions:
-    """The options of `index`. One that is left out keeps the value that the index remembers."""
+    """The arguments of `distsub.index`, which describes them and holds their defaults."""
 
-    kind: str | None = None
-    methods: Sequence[str] = ()
-    drop_methods: Sequence[str] = ()
-    settings: Mapping[str, str | int | float | bool] = field(default_factory=dict)
-    fit_on: str | None = None
-    basis: str | None = None
-    landmarks: str | None = None
-    include: Sequence[str] = ()
-    exclude: Sequence[str] = ()
-    class_level: int | None = None
-    top_k: int | None = None
-    refit: bool = False
-    retry_failed: bool = False
-    max_loss: float = 0.1
-    confirm_removals: bool = False
-    file_seconds: float = Allowance.seconds
-    file_gigabytes: float = Allowance.gigabytes
+    kind: str | None
+    methods: Sequence[str]
+    drop_methods: Sequence[str]
+    settings: Mapping[str, object] | None
+    vectors: Mapping[str, Location] | None
+    fit_on: Location | None
+    basis: Location | None
+    landmarks: Location | None
+    include: Sequence[str]
+    exclude: Sequence[str]
+    class_level: int | None
+    top_k: int | None
+    refit: bool
+    retry_failed: bool
+    max_loss: float
+    confirm_removals: bool
+    file_seconds: float
+    file_gigabytes: float
+
+    @classmethod
+    def among(cls, arguments: Mapping[str, Any]) -> "IndexOptions":
+        return cls(**{field.name: arguments[field.name] for field in fields(cls)})
+
+    def __post_init__(self) -> None:
+        if self.fit_on and self.basis:
+            raise DistsubError("give either --fit-on or --basis, not both")
+        if self.top_k is not None and not 0 <= self.top_k <= MOST_NEIGHBOURS:
+            raise DistsubError(f"--top-k must be from 0 to {MOST_NEIGHBOURS}")
+        if not (0 <= self.max_loss <= 1 and self.file_seconds > 0 and self.file_gigabytes > 0):
+            raise DistsubError("--max-loss is a share from 0 to 1, and --file-seconds and --file-gigabytes are above 0")
+        if self.class_level == 0:
+            raise DistsubError("--class-level counts folders from 1, or from -1 at the file")
 
 
-def listed(value: str | Sequence[str]) -> list[str]:
-    return [value] if isinstance(value, str) else list(value)
+@dataclass(frozen=True)
+class Plan:
+    """A recipe with its names resolved, and the indexes that it starts from."""
+
+    recipe: Recipe
+    kind: Kind
+    methods: dict[str, Method]
+    previous: Snapshot | None
+    basis_index: Snapshot | None  #: only if this very run names it
+
+    @classmethod
+    def make(cls, source: str, options: IndexOptions, previous: Snapshot | None) -> "Plan":
+        basis_index = Snapshot.open(options.basis) if options.basis else None
+        recipe = _recipe(source, options, previous, basis_index)
+        kind = kind_named(recipe.kind).configured(recipe.settings)
+        methods = _methods(recipe, kind, options, previous)
+        _check_settings(options.settings or {}, kind, methods)
+        return cls(recipe, kind, methods, previous, basis_index)
 
 
-def _path(given: str | None, remembered: str | None) -> str | None:
-    return remembered if given is None else absolute(given) if given else None
+def _path(given: Location | None, remembered: str | None) -> str | None:
+    """An empty path forgets the remembered one."""
+    if given is None:
+        return remembered
+    return absolute(given) if given else None
 
 
-def make_recipe(source: str, options: IndexOptions, previous: Snapshot | None, basis_index: Snapshot | None) -> Recipe:
-    if options.fit_on and options.basis:
-        raise DistsubError("give either --fit-on or --basis, not both")
-    if not 0 <= (options.top_k or 0) <= MOST_NEIGHBOURS:
-        raise DistsubError(f"--top-k must be from 0 to {MOST_NEIGHBOURS}")
-    if not (0 <= options.max_loss <= 1 and options.file_seconds > 0 and options.file_gigabytes > 0):
-        raise DistsubError("--max-loss is a share from 0 to 1, and --file-seconds and --file-gigabytes are above 0")
-    if options.class_level == 0:
-        raise DistsubError("--class-level counts folders from 1, or from -1 at the file")
-    model = previous or basis_index
-    kind = options.kind or (model.manifest.recipe.kind if model else "shape")
-    for other in filter(None, (previous, basis_index)):
-        if other.manifest.recipe.kind != kind:
-            raise DistsubError(f"{other.storage.url} holds {other.manifest.recipe.kind}s, not {kind}s")
+def _kind_name(options: IndexOptions, indexes: list[Snapshot]) -> str:
+    name = options.kind or (indexes[0].manifest.recipe.kind if indexes else DEFAULT_KIND)
+    for index in indexes:
+        if index.manifest.recipe.kind != name:
+            raise DistsubError(f"{index.storage.url} holds {index.manifest.recipe.kind}s, not {name}s")
+    return name
+
+
+def _given_methods(index: Snapshot | None) -> set[str]:
+    """The methods whose vectors a user gave."""
+    methods = index.manifest.methods if index else {}
+    return {name for name, method in methods.items() if method.form == GIVEN}
+
+
+def _method_names(old: Recipe, options: IndexOptions, basis_index: Snapshot | None) -> list[str]:
+    names = [*old.methods, *listed(options.methods)]
+    if not names and basis_index:
+        names = [name for name in basis_index.manifest.methods if name not in _given_methods(basis_index)]
+    names = names or [kind_named(old.kind).default_method]
+    names += options.vectors or {}
+    dropped = listed(options.drop_methods)
+    for name in dropped:
+        if name not in names:
+            raise DistsubError(f"cannot drop the method {name!r}: the index does not have it")
+    kept = [name for name in dict.fromkeys(names) if name not in dropped]
+    if not kept:
+        raise DistsubError("an index needs at least one method")
+    return kept
+
+
+def _recipe(source: str, options: IndexOptions, previous: Snapshot | None, basis_index: Snapshot | None) -> Recipe:
+    kind = _kind_name(options, [index for index in (previous, basis_index) if index])
     old = previous.manifest.recipe if previous else Recipe(source, kind, [])
-    default = basis_index.manifest.recipe.methods if basis_index else [kind_named(kind).default_method]
-    methods = list(dict.fromkeys([*old.methods, *listed(options.methods)])) or default
-    if strangers := set(listed(options.drop_methods)) - {*methods}:
-        raise DistsubError(f"cannot drop the method {strangers.pop()!r}: the index does not have it")
     settings = basis_index.manifest.recipe.settings if basis_index else old.settings
-    refitted_here = options.fit_on or (options.refit and not options.basis)
-    recipe = replace(
+    new_settings = {key: str(value) for key, value in (options.settings or {}).items()}
+    fits_here = options.fit_on or (options.refit and not options.basis)
+    return replace(
         old,
         source=source,
-        methods=[name for name in methods if name not in listed(options.drop_methods)],
-        settings=settings | {key: str(value) for key, value in options.settings.items()},
+        methods=_method_names(old, options, basis_index),
+        settings=settings | new_settings,
         fit_on=None if options.basis else _path(options.fit_on, old.fit_on),
-        basis=None if refitted_here else _path(options.basis, old.basis),
+        basis=None if fits_here else _path(options.basis, old.basis),
         landmarks=_path(options.landmarks, old.landmarks),
         include=listed(options.include) or old.include,
         exclude=listed(options.exclude) or old.exclude,
         class_level=options.class_level or old.class_level,
         top_k=old.top_k if options.top_k is None else options.top_k,
     )
-    _check_settings(recipe, options)
-    return recipe
 
 
-def _check_settings(recipe: Recipe, options: IndexOptions) -> None:
-    if not recipe.methods:
-        raise DistsubError("an index needs at least one method")
-    known = set(kind_of(recipe).values)
-    for name, method in methods_of(recipe).items():
-        known |= {*method.values, *(f"{name.partition(':')[0]}.{key}" for key in method.values)}
-    if unknown := sorted(options.settings.keys() - known):
-        plain = ", ".join(sorted(key for key in known if "." not in key))
-        raise DistsubError(f"unknown setting {unknown[0]!r}; this kind and these methods have {plain}")
+def _check_vectors_name(name: str, kind: Kind) -> None:
+    if not re.fullmatch(r"\w[\w-]*", name):
+        raise DistsubError(f"cannot name vectors {name!r}: use letters, digits, _ and -")
+    if name in kind.methods or name in kind.plug_in_names():
+        raise DistsubError(f"cannot name vectors {name!r}: there is a method of that name")
 
 
-def kind_of(recipe: Recipe) -> Kind:
-    return kind_named(recipe.kind).configured(recipe.settings)
+def _methods(recipe: Recipe, kind: Kind, options: IndexOptions, previous: Snapshot | None) -> dict[str, Method]:
+    given = _given_methods(previous)
+    for name in (options.vectors or {}).keys() - given:
+        _check_vectors_name(name, kind)
+        given.add(name)
+    stored = previous.manifest.methods if previous else {}
+    methods = {}
+    for name in recipe.methods:
+        if name in given:
+            methods[name] = method_named(kind, name, {}, GIVEN)
+            continue
+        if name in stored and stored[name].form:  # say that its plug-in is gone, rather than that the name is unknown
+            kind.plug_in(name.partition(":")[0])
+        methods[name] = method_named(kind, name, recipe.settings)
+    return methods
 
 
-def methods_of(recipe: Recipe) -> dict[str, Method]:
-    return {name: method_named(recipe.kind, name, recipe.settings) for name in recipe.methods}
+def _check_settings(settings: Mapping[str, object], kind: Kind, methods: Mapping[str, Method]) -> None:
+    plain = set(kind.values)
+    scoped = set()
+    for name, method in methods.items():
+        base = name.partition(":")[0]
+        plain |= method.values.keys()
+        scoped |= {f"{base}.{key}" for key in method.values}
+    for key in settings:
+        if key not in plain | scoped:
+            raise DistsubError(f"unknown setting {key!r}; this kind and these methods have {', '.join(sorted(plain))}")
 
 
 def _matches(path: str, patterns: Sequence[str]) -> bool:

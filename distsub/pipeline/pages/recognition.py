@@ -1,92 +1,68 @@
 """What the report of `evaluate --enrol` shows."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from contextlib import suppress
-
-import numpy as np
+from dataclasses import replace
 
 from distsub.errors import BadFileError
-from distsub.evaluation.biometric import RANKS, Rates
+from distsub.evaluation.biometric import RANKS
+from distsub.evaluation.recognition import MOST_LINES, RecognitionScores
 from distsub.pipeline.files.read import load
 from distsub.pipeline.gallery import Gallery
-from distsub.pipeline.scores.recognition import Recognised
+from distsub.pipeline.pages import MOST_TABLE_ROWS
 from distsub.report import Chart, Page, Section, Strips, Table, Thumbnail
+from distsub.results.scores import Evaluation, scores_table
 
-_EXAMPLES, _MOST_FAILURES, _MOST_LINES = 6, 200, 8
-RATES = {"rank1": "rank 1", "eer": "EER", "far": "FAR", "frr": "FRR"}
-
-
-def histograms(title: str, rates: Rates) -> Chart:
-    edges = np.histogram_bin_edges(np.append(rates.genuine, rates.impostor), 40)
-    middles = ((edges[1:] + edges[:-1]) / 2).tolist()
-    shares = {
-        name: np.histogram(each, edges)[0] / max(len(each), 1)
-        for name, each in (("genuine", rates.genuine), ("impostor", rates.impostor))
-    }
-    return Chart(
-        title,
-        "distance",
-        "share",
-        {name: (middles, each.tolist()) for name, each in shares.items()},
-        "In the first fold.",
-    )
+_EXAMPLES = 6
+_FAILED_EXAMPLES = 12
+_HISTOGRAMS = 2
 
 
-def roc(title: str, results: list[dict[str, object]]) -> Chart:
-    lines = {str(each["method"]): (each["roc"]["far"], each["roc"]["frr"]) for each in results[:_MOST_LINES]}  # type: ignore[index]
-    return Chart(title, "false acceptances, %", "false rejections, %", dict(lines), log_x=True)
-
-
-def _steps(gallery: Gallery, title: str, named: list[tuple[str, str]]) -> Iterator[Strips]:
-    """From the files themselves, where they are at hand."""
-    rows = []
-    for name, heading in named:
-        with suppress(BadFileError):
-            steps = gallery.kind.steps(load(gallery.source, gallery.kind, name)[0], gallery.snapshot.template)
-            rows.append((heading, [Thumbnail(pixels, step) for step, pixels in steps.items()]))
-    if rows:
-        yield Strips(title, rows)
-
-
-def recognition_page(gallery: Gallery, recognised: Recognised) -> Page:
-    totals, results, failures = recognised.to_json(), recognised.results, gallery.snapshot.failures
+def _rates(result: Evaluation) -> Table:
     note = (
         "In per cent, averaged over folds. FAR and FRR are at the equal-error threshold of the other half of the "
         "people."
     )
+    return replace(scores_table("recognition", result["results"]), title="Rates", note=note)
+
+
+def _cumulative_match(result: Evaluation) -> Chart:
     ranks = list(range(1, RANKS + 1))
-    blocks: list[Section] = [
-        Table(
-            "Rates",
-            ["method", *RATES.values()],
-            [(each["method"], *(each[key] for key in RATES)) for each in results],
-            note,
-            decimals=2,
-        ),
-        Chart(
-            "Cumulative match",
-            "rank",
-            "per cent",
-            {each["method"]: (ranks, each["cmc"]) for each in results[:_MOST_LINES]},
-        ),
-        roc("ROC", results),
-        *(histograms(f"Distances by {name}", folds[0]) for name, folds in list(recognised.folds.items())[:2]),
-        *_steps(gallery, "Normalisation", [(name, name) for name in gallery.ids[:: len(gallery) // _EXAMPLES + 1]]),
-        *_steps(gallery, "Failures", [(each.id, f"{each.id} {each.reason}") for each in failures[: 2 * _EXAMPLES]]),
+    lines: dict[str, tuple[Sequence[float], Sequence[float]]] = {
+        each["method"]: (ranks, each["cmc"]) for each in result["results"][:MOST_LINES]
+    }
+    return Chart("Cumulative match", "rank", "per cent", lines)
+
+
+def _steps(gallery: Gallery, title: str, headings: dict[str, str]) -> list[Strips]:
+    """By id, from the files themselves, where they are at hand."""
+    rows = []
+    for name, heading in headings.items():
+        with suppress(BadFileError):
+            file = load(gallery.source, gallery.kind, name).file
+            steps = gallery.kind.steps(file, gallery.snapshot.template)
+            rows.append((heading, [Thumbnail(pixels, step) for step, pixels in steps.items()]))
+    return [Strips(title, rows)] if rows else []
+
+
+def recognition_page(gallery: Gallery, scores: RecognitionScores, result: Evaluation) -> Page:
+    methods = list(scores.folds)
+    failures = gallery.snapshot.failures
+    examples = gallery.ids[:: len(gallery) // _EXAMPLES + 1]
+    sections: list[Section] = [
+        _rates(result),
+        _cumulative_match(result),
+        scores.roc("ROC", methods),
+        *(scores.histograms(f"Distances by {method}", method) for method in methods[:_HISTOGRAMS]),
+        *_steps(gallery, "Normalisation", {name: name for name in examples}),
+        *_steps(gallery, "Failures", {each.id: f"{each.id} {each.reason}" for each in failures[:_FAILED_EXAMPLES]}),
     ]
     if failures:
-        blocks.append(
-            Table(
-                "Failed files",
-                ["id", "reason"],
-                [(each.id, each.reason) for each in failures[:_MOST_FAILURES]],
-                folded=True,
-            )
-        )
-    counts = (
-        f"{totals['classes']:,} people with {recognised.enrol} enrolled; {results[0]['queries']:,} probes in each "
-        f"of {results[0]['folds']} folds"
+        rows = [(each.id, each.reason) for each in failures[:MOST_TABLE_ROWS]]
+        sections.append(Table("Failed files", ["id", "reason"], rows, folded=True))
+    first = result["results"][0]
+    subtitle = (
+        f"{result['classes']:,} people with {scores.enrol} enrolled; {first['queries']:,} probes in each of "
+        f"{first['folds']} folds. {result['failed_samples']:,} samples failed, and count as misses."
     )
-    return Page(
-        "Recognition report", f"{counts}. {totals['failed_samples']:,} samples failed, and count as misses.", blocks
-    )
+    return Page("Recognition report", subtitle, sections)

@@ -4,35 +4,43 @@ from collections.abc import Iterable
 from functools import partial
 
 from distsub.arrays import Array, spans
-from distsub.errors import BadFileError, DistsubError
-from distsub.kinds.base import Kind
+from distsub.errors import DistsubError
+from distsub.kinds.base import InputFile, Kind
 from distsub.pipeline.files.read import original
 from distsub.pipeline.files.source import Source
 from distsub.pipeline.gallery import Gallery
 from distsub.runtime.cluster import Cluster
-from distsub.store.catalog import Entry, from_columns
+from distsub.store.catalog import Entry
 from distsub.store.rows import Rows
 
+_BATCH = 16
+_PICTURE_SECONDS = 0.01
 
-def _draw(kind: Kind, source: Source, job: tuple[list[Entry], Rows]) -> list[Array]:
-    entries, rows = job
-    fields, pictures = rows.read_all(kind.picture_fields), []
+
+def _file_at_hand(kind: Kind, source: Source, entry: Entry) -> InputFile | None:
+    if not kind.draws_from_file:
+        return None
+    try:
+        return original(source, kind, entry)
+    except DistsubError:
+        return None
+
+
+def _draw(kind: Kind, source: Source, batch: tuple[list[Entry], Rows]) -> list[Array]:
+    entries, rows = batch
+    stored = rows.read_all(kind.picture_fields)
+    pictures = []
     for at, entry in enumerate(entries):
-        try:
-            file = None if kind.biometric else original(source, kind, entry)
-        except (BadFileError, DistsubError):
-            file = None
-        pictures.append(kind.picture({name: values[at] for name, values in fields.items()}, file))
+        fields = {name: values[at] for name, values in stored.items()}
+        pictures.append(kind.picture(fields, _file_at_hand(kind, source, entry)))
     return pictures
 
 
 def thumbnails(gallery: Gallery, positions: Iterable[int], cluster: Cluster) -> dict[int, Array]:
     wanted = sorted({int(at) for at in positions})
-    entries = from_columns(
-        {name: values[wanted] for name, values in gallery.snapshot.group(gallery.manifest.models).items()}
-    )
-    jobs = [(entries[span], gallery.snapshot.fields[wanted[span]]) for span in spans(len(wanted), 16)]
-    drawn = cluster.stage(
-        "draw", cluster.gather, partial(_draw, gallery.kind, gallery.source), jobs, 0.01 * len(wanted)
-    )
-    return dict(zip(wanted, (picture for batch in drawn for picture in batch), strict=True))
+    entries = gallery.entries(wanted)
+    batches = [(entries[span], gallery.snapshot.fields[wanted[span]]) for span in spans(len(wanted), _BATCH)]
+    work = partial(_draw, gallery.kind, gallery.source)
+    drawn = cluster.stage("draw", cluster.gather, work, batches, _PICTURE_SECONDS * len(wanted))
+    pictures = [picture for batch in drawn for picture in batch]
+    return dict(zip(wanted, pictures, strict=True))

@@ -7,16 +7,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from distsub.arrays import Array, spans
+from distsub.arrays import Array, ceil_div, spans
 from distsub.matching import Matcher
+from distsub.pipeline.projection import FEATURES
 from distsub.store.rows import Rows
 
-_TILE_BYTES, _TILE_SECONDS, _MOST_ROWS, _STRIP = 64 << 20, 1.0, 2048, 256
+_TILE_BYTES = 64 << 20
+_TILE_SECONDS = 1.0
+_MOST_ROWS = 2048
+_FEWEST_ROWS = 8
+#: Targets to a strip, whose distances stay in the cache.
+_STRIP = 256
+#: What one client and scheduler can keep up.
 _TASKS_A_SECOND = 100
+_TILES_A_WORKER = 4
 
 
 def stored_features(rows: Rows) -> Array:
-    return rows.read("features")
+    return rows.read(FEATURES)
 
 
 @dataclass(frozen=True)
@@ -27,6 +35,10 @@ class ModelSet:
     numbers: Array
     load: Callable[..., Array] = stored_features
     columns: tuple[Array, ...] = ()  #: further arguments of `load`, by model
+
+    @classmethod
+    def of(cls, rows: Rows) -> "ModelSet":
+        return cls(rows, np.arange(len(rows)))
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -45,7 +57,9 @@ class ModelSet:
         return self[self.rows.storage_order()]
 
 
-class Block(NamedTuple):
+class Strip(NamedTuple):
+    """Some of a tile's distances."""
+
     rows: slice
     columns: slice
     distances: Array
@@ -64,23 +78,31 @@ class Tile:
     def diagonal(self) -> bool:
         return self.symmetric and self.rows == self.columns
 
-    def blocks(self, matcher: Matcher) -> Iterator[Block]:
-        """The tile a strip of targets at a time, so that results are used while they are in the cache."""
+    @property
+    def corner(self) -> tuple[int, int]:
+        return self.rows.start, self.columns.start
+
+    def strips(self, matcher: Matcher) -> Iterator[Strip]:
+        """A few targets at a time, so that results are used while they are in the cache."""
         targets = self.targets.read()
         queries = targets if self.diagonal else self.queries.read()
-        for strip in spans(len(targets), _STRIP):
-            distances = matcher.against(targets[strip])
+        for columns in spans(len(targets), _STRIP):
+            distances = matcher.against(targets[columns])
             if not self.diagonal:
-                yield Block(slice(0, len(queries)), strip, distances(queries), self.symmetric)
+                yield Strip(slice(0, len(queries)), columns, distances(queries), mirrored=self.symmetric)
                 continue
-            yield Block(strip, strip, distances(queries[strip]), False)
-            if strip.start:
-                yield Block(slice(0, strip.start), strip, distances(queries[: strip.start]), True)
+            yield Strip(columns, columns, distances(queries[columns]), mirrored=False)
+            above = slice(0, columns.start)
+            if columns.start:
+                yield Strip(above, columns, distances(queries[above]), mirrored=True)
 
 
 def tile_size(matcher: Matcher) -> int:
-    side = min(_MOST_ROWS, _TILE_BYTES // matcher.row_bytes, math.isqrt(int(_TILE_SECONDS / matcher.pair_seconds)))
-    return 1 << max(side, 8).bit_length() - 1
+    """Rows of a tile: a power of two that is small in both memory and time."""
+    in_memory = _TILE_BYTES // matcher.row_bytes
+    in_time = math.isqrt(int(_TILE_SECONDS / matcher.pair_seconds))
+    size = max(min(_MOST_ROWS, in_memory, in_time), _FEWEST_ROWS)
+    return 1 << (size.bit_length() - 1)
 
 
 @dataclass(frozen=True)
@@ -93,32 +115,49 @@ class Tiling:
     growth: int = field(default=1, kw_only=True)
 
     @property
-    def side(self) -> int:
-        return self.growth * tile_size(self.matcher)
+    def symmetric(self) -> bool:
+        return self.targets is None
 
-    def widened_for(self, workers: int) -> "Tiling":
-        """With tiles large enough that one client can keep this many workers busy. For results that stay small."""
-        larger = replace(self, growth=2 * self.growth)
-        hurried = workers / (self.side**2 * self.matcher.pair_seconds) > _TASKS_A_SECOND
-        fits = larger.side * self.matcher.row_bytes <= 2 * _TILE_BYTES and len(larger) >= 4 * workers
-        return larger.widened_for(workers) if hurried and fits else self
+    @property
+    def _columns(self) -> ModelSet:
+        return self.queries if self.targets is None else self.targets
+
+    @property
+    def tile_size(self) -> int:
+        return self.growth * tile_size(self.matcher)
 
     @property
     def shape(self) -> tuple[int, int]:
-        return len(self.queries), len(self.queries if self.targets is None else self.targets)
+        return len(self.queries), len(self._columns)
 
     @property
     def seconds(self) -> float:
-        return math.prod(self.shape) * self.matcher.pair_seconds / (2 if self.targets is None else 1)
+        all_pairs = math.prod(self.shape) * self.matcher.pair_seconds
+        return all_pairs / 2 if self.symmetric else all_pairs
+
+    def widened_for(self, workers: int) -> "Tiling":
+        """With tiles large enough that one client can keep this many workers busy. For results that stay small."""
+        tile_seconds = self.tile_size**2 * self.matcher.pair_seconds
+        if workers / tile_seconds <= _TASKS_A_SECOND:
+            return self
+        larger = replace(self, growth=2 * self.growth)
+        fits_memory = larger.tile_size * self.matcher.row_bytes <= 2 * _TILE_BYTES
+        if fits_memory and len(larger) >= _TILES_A_WORKER * workers:
+            return larger.widened_for(workers)
+        return self
+
+    def in_storage_order(self) -> "Tiling":
+        """Each tile then reads few segments. For results that are named by number, not by place."""
+        targets = None if self.targets is None else self.targets.in_storage_order()
+        return replace(self, queries=self.queries.in_storage_order(), targets=targets)
 
     def __len__(self) -> int:
-        rows, columns = (-(-count // self.side) for count in self.shape)
-        return rows * (rows + 1) // 2 if self.targets is None else rows * columns
+        rows, columns = (ceil_div(count, self.tile_size) for count in self.shape)
+        return rows * (rows + 1) // 2 if self.symmetric else rows * columns
 
     def __iter__(self) -> Iterator[Tile]:
-        symmetric, targets = self.targets is None, self.queries if self.targets is None else self.targets
-        for rows in spans(len(self.queries), self.side):
+        for rows in spans(len(self.queries), self.tile_size):
             queries = self.queries[rows]
-            for columns in spans(len(targets), self.side):
-                if not symmetric or columns.start >= rows.start:
-                    yield Tile(rows, columns, queries, targets[columns], symmetric)
+            for columns in spans(len(self._columns), self.tile_size):
+                if not self.symmetric or columns.start >= rows.start:
+                    yield Tile(rows, columns, queries, self._columns[columns], self.symmetric)

@@ -1,44 +1,44 @@
-"""`compare`: two mesh files, with no index needed."""
+"""`compare`: two meshes, with no index needed."""
+
+from functools import partial
 
 import numpy as np
 
-from distsub.errors import DistsubError
-from distsub.formats import read_mesh
-from distsub.kinds.base import kind_named
-from distsub.kinds.method import Basis, Training
-from distsub.kinds.registry import method_named
-from distsub.locations import Location
-from distsub.pipeline.files.read import describe_file, open_file
+from distsub.arrays import stacked
+from distsub.kinds.base import Kind, MeshKind
+from distsub.kinds.method import Basis, Method, Training
+from distsub.kinds.registry import DEFAULT_KIND, kind_named
+from distsub.pipeline.files.given import GivenFile
+from distsub.pipeline.files.read import Describe
 from distsub.pipeline.gallery import Gallery
-from distsub.pipeline.indexing.describe import stacked
-from distsub.settings import Json
-from distsub.shapes.congruence import Solid, best_overlay
+from distsub.results.search import Comparison
 from distsub.subspaces.streams import Serial, Stream
 
 
-def compare_files(first: Location, second: Location, gallery: Gallery | None = None) -> Json:
-    """The distance is under the gallery's default method or, without one, a basis of stock shapes."""
-    kind = gallery.kind if gallery else kind_named("shape")
-    if kind.name != "shape":
-        raise DistsubError(f"compare is for shapes; for {kind.name}s, use verify")
-    fields = stacked([describe_file(each, kind, {}) for each in (first, second)])
+def _synthetic_basis(kind: Kind, method: Method) -> Basis:
+    """The basis that an empty gallery would have."""
+    numbers = np.arange(method.synthetic_count(0))
+    fields = Stream([stacked(kind.synthetic_fields(len(numbers)))], [numbers], Serial())
+    return method.fit(Training(fields, classes=numbers))
+
+
+def compare_files(first: GivenFile, second: GivenFile, gallery: Gallery | None) -> Comparison:
+    """The distance is under the gallery's default method or, without one, under a basis of procedural shapes."""
+    kind = gallery.mesh_kind("compare") if gallery is not None else kind_named(DEFAULT_KIND)
+    assert isinstance(kind, MeshKind)
+    describe: Describe = partial(kind.describe, template={})
+    if gallery is not None:
+        describe = gallery.describer(gallery.method())
+    fields = stacked([file.apply(describe, kind) for file in (first, second)])
+
     basis: Basis
-    if gallery:
-        indexed = gallery.method()
-        gallery.check_current(indexed)
-        method, basis = indexed.projection.method, indexed.projection.basis
+    if gallery is not None:
+        method = gallery.method().method
+        basis = gallery.method().projection.basis
     else:
-        method = method_named(kind.name, kind.default_method, {})
-        numbers = np.arange(method.stock(0))
-        basis = method.fit(Training(Stream([stacked(kind.stock(len(numbers)))], [numbers], Serial()), numbers))
+        method = kind.methods[kind.default_method]
+        basis = _synthetic_basis(kind, method)
     features = method.projector(basis)(fields)
-    distance = method.matcher(basis, method.rules[0]).against(features[1:])(features[:1])
-    files = (open_file(each, kind) for each in (first, second))
-    fit = best_overlay(*(Solid(read_mesh(file.name, file.data, file.side_files)) for file in files))
-    return {
-        "distance": float(distance[0, 0]),
-        "transform": fit.transform.tolist(),
-        "scale": fit.scale,
-        "mirrored": fit.mirrored,
-        "deviation": fit.deviation,
-    }
+    to_second = method.matcher(basis, method.rules[0]).against(features[1:])
+    distance = float(to_second(features[:1])[0, 0])
+    return {"distance": distance, **kind.compare(first.open(kind), second.open(kind))}

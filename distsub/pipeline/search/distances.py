@@ -1,141 +1,200 @@
 """`distances`: all pairs as a matrix or as lists of the nearest."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from distsub.arrays import Array, groups
 from distsub.errors import DistsubError
-from distsub.labels.classes import Labels, as_cla
+from distsub.labels.cla import as_cla
+from distsub.labels.classes import Labels
 from distsub.locations import Location
 from distsub.matching.neighbours import NOBODY, Neighbours
 from distsub.pipeline.files.outputs import local_path, write_text, writing
-from distsub.pipeline.gallery import Gallery, IndexedMethod
-from distsub.pipeline.indexing.recipe import MOST_NEIGHBOURS
-from distsub.pipeline.pairs.dense import MatrixFile, ZarrResult
-from distsub.pipeline.pairs.nearest import add_nearest, nearest
-from distsub.pipeline.pairs.tiles import ModelSet, Tiling
+from distsub.pipeline.gallery import Gallery, IndexedMethod, covered_by_all
+from distsub.pipeline.pairs.nearest import MOST_NEIGHBOURS, add_nearest, nearest
+from distsub.pipeline.pairs.psb_result import PsbResult
+from distsub.pipeline.pairs.tiles import Tiling
+from distsub.pipeline.pairs.zarr_result import Variable, ZarrResult
 from distsub.pipeline.search.query import matches_csv
+from distsub.results.search import Answer, Match, Written
 from distsub.runtime.cluster import Cluster
 from distsub.settings import Json, fingerprint
 from distsub.store.storage import Storage
 
 
 @dataclass(frozen=True)
-class DistanceOptions:
-    method: str | None = None
-    rule: str | None = None
-    labels: Location | None = None
-    queries: Location | None = None
-    class_level: int | None = None
-    top_k: int | None = None
+class _Pairs:
+    """Which pairs are wanted, by gallery position."""
 
+    gallery: Gallery
+    indexed: IndexedMethod
+    targets: Array
+    apart: Array | None  #: the queries, if they are not the targets themselves
+    cluster: Cluster
 
-def write_distances(gallery: Gallery, out: Location, options: DistanceOptions, cluster: Cluster) -> Json:
-    suffix = Path(str(out)).suffix.lower()
-    allowed = (
-        (".zarr", ".csv") if options.top_k is not None else (".zarr",) if options.queries else (".zarr", ".matrix")
-    )
-    if suffix not in allowed:
-        raise DistsubError(f"{out}: with these options the result must be {' or '.join(allowed)} (.csv is for --top-k)")
-    if options.top_k is not None and not 1 <= options.top_k <= MOST_NEIGHBOURS:
-        raise DistsubError(f"--top-k must be from 1 to {MOST_NEIGHBOURS}")
-    if options.rule == "known" or not len(gallery):
-        raise DistsubError("the rule 'known' is for evaluate alone" if len(gallery) else f"{gallery.url} has no models")
-    indexed = gallery.method(options.method, options.rule)
-    labels = gallery.labels(options.labels, options.class_level) if options.labels else None
-    targets = labels.models if labels else np.arange(len(gallery))
-    queries = gallery.labels(options.queries, options.class_level).models if options.queries else None
-    gallery.require_on(cluster)
-    about = {"method": indexed.name, "rule": indexed.rule, "version": gallery.manifest.version}
-    rows = targets if queries is None else queries
-    job = fingerprint(
-        indexed.stored.features.identity, indexed.stored.features.places, indexed.rule, rows.tolist(), targets.tolist()
-    )
-    names = {"query": (("query",), gallery.snapshot.ids[rows]), "target": (("target",), gallery.snapshot.ids[targets])}
-    private = gallery.kind.biometric
-    result = ZarrResult(Storage.at(out), private)
-    if suffix == ".matrix":
-        cluster.stage("match", _write_psb, gallery, indexed, labels, local_path(out), options, job, cluster)
-    elif options.top_k is None:
-        pairs = [indexed.models[rows]] + ([] if queries is None else [indexed.models[targets]])
-        cluster.stage("match", result.fill, Tiling(indexed.matcher, *pairs), job, cluster)
-        result.finish(names, about)
-    elif suffix == ".csv":
-        path = local_path(out)
-        lists = cluster.stage("match", _lists, gallery, indexed, targets, queries, options.top_k, cluster)
-        write_text(path, matches_csv(_answers(lists, names["query"][1], names["target"][1])), private)
-    else:
-        result.check()
-        lists = cluster.stage("match", _lists, gallery, indexed, targets, queries, options.top_k, cluster)
-        found = {"neighbours": np.where(lists.indices == NOBODY, -1, lists.indices), "distances": lists.distances}
-        result.begin("lists")
-        result.finish(names | {key: (("query", "rank"), each) for key, each in found.items()}, about)
-    return about | {
-        "out": str(out),
-        "queries": len(rows),
-        "targets": len(targets),
-        "absent": labels.absent if labels else 0,
-    }
+    @property
+    def queries(self) -> Array:
+        return self.targets if self.apart is None else self.apart
 
-
-def _lists(
-    gallery: Gallery, indexed: IndexedMethod, targets: Array, queries: Array | None, k: int, cluster: Cluster
-) -> Neighbours:
-    k = max(1, min(k, len(targets) - (queries is None)))
-    if queries is None:
-        whole = np.array_equal(targets, np.arange(len(gallery)))
-        return (
-            gallery.neighbours(indexed, k, cluster)
-            if whole
-            else nearest(indexed.matcher, indexed.models[targets], k, cluster)
+    @property
+    def job(self) -> str:
+        """A stopped run is resumed only by one with the same."""
+        layer = self.indexed.stored.features
+        return fingerprint(
+            layer.identity, layer.places, self.indexed.rule, self.queries.tolist(), self.targets.tolist()
         )
-    # A query that is also a target shares its number, and so does not list itself.
-    numbers = np.full(len(gallery), -1)
-    numbers[queries] = len(targets) + np.arange(len(queries))
-    numbers[targets] = np.arange(len(targets))
-    models, lists = ModelSet(indexed.models.rows, numbers), Neighbours.empty(len(targets) + len(queries), k)
-    add_nearest(lists, Tiling(indexed.matcher, models[queries], models[targets]), cluster)
-    return lists[numbers[queries]]
+
+    @property
+    def tiling(self) -> Tiling:
+        models = self.indexed.models
+        if self.apart is None:
+            return Tiling(self.indexed.matcher, models[self.targets])
+        return Tiling(self.indexed.matcher, models[self.apart], models[self.targets])
+
+    @property
+    def about(self) -> Json:
+        return {"method": self.indexed.name, "rule": self.indexed.rule, "version": self.gallery.manifest.version}
+
+    @property
+    def ids(self) -> dict[str, Variable]:
+        ids = self.gallery.snapshot.ids
+        return {"query": (("query",), ids[self.queries]), "target": (("target",), ids[self.targets])}
+
+    def lists(self, k: int) -> Neighbours:
+        """For each query, with positions in `targets`."""
+        indexed, targets = self.indexed, self.targets
+        if self.apart is not None:
+            return self._lists_apart(self.apart, min(k, len(targets)))
+        k = max(min(k, len(targets) - 1), 1)
+        if np.array_equal(targets, indexed.positions):
+            return self.gallery.neighbours(indexed, k, self.cluster)
+        return nearest(indexed.matcher, indexed.models[targets], k, self.cluster)
+
+    def _lists_apart(self, queries: Array, k: int) -> Neighbours:
+        # A query that is also a target shares its number, and so does not list itself.
+        numbers = np.full(len(self.gallery), -1)
+        numbers[queries] = len(self.targets) + np.arange(len(queries))
+        numbers[self.targets] = np.arange(len(self.targets))
+        models = replace(self.indexed.models, numbers=numbers)
+        lists = Neighbours.empty(len(self.targets) + len(queries), k)
+        add_nearest(lists, Tiling(self.indexed.matcher, models[queries], models[self.targets]), self.cluster)
+        return lists[numbers[queries]]
 
 
-def _answers(lists: Neighbours, queries: Array, targets: Array) -> Iterator[Json]:
-    for query, indices, distances in zip(queries, lists.indices, lists.distances, strict=True):
-        pairs = zip(indices.tolist(), distances.tolist(), strict=True)
-        yield {"query": query, "matches": [{"id": targets[at], "distance": each} for at, each in pairs if at != NOBODY]}
+def _write_dense_zarr(pairs: _Pairs, out: Location) -> None:
+    result = ZarrResult(Storage.at(out), pairs.gallery.kind.private)
+    result.fill(pairs.tiling, pairs.job, pairs.cluster)
+    result.finish(pairs.ids, pairs.about)
 
 
-def _write_psb(
-    gallery: Gallery,
-    indexed: IndexedMethod,
-    labels: Labels | None,
-    path: Path,
-    options: DistanceOptions,
-    job: str,
-    cluster: Cluster,
-) -> None:
+def _write_lists_zarr(pairs: _Pairs, out: Location, k: int) -> None:
+    result = ZarrResult(Storage.at(out), pairs.gallery.kind.private)
+    result.check()
+    lists = pairs.lists(k)
+    variables: dict[str, Variable] = {
+        "neighbours": (("query", "rank"), np.where(lists.indices == NOBODY, -1, lists.indices)),
+        "distances": (("query", "rank"), lists.distances),
+    }
+    result.begin("lists")
+    result.finish(pairs.ids | variables, pairs.about)
+
+
+def _as_answers(pairs: _Pairs, lists: Neighbours) -> Iterator[Answer]:
+    ids = pairs.gallery.ids
+    targets = [ids[position] for position in pairs.targets.tolist()]
+    for query, indices, distances in zip(pairs.queries.tolist(), lists.indices, lists.distances, strict=True):
+        found = zip(indices.tolist(), distances.tolist(), strict=True)
+        matches = [Match(id=targets[at], distance=distance) for at, distance in found if at != NOBODY]
+        yield {"query": ids[query], "matches": matches}
+
+
+def _write_lists_csv(pairs: _Pairs, out: Location, k: int) -> None:
+    path = local_path(out)
+    write_text(path, matches_csv(_as_answers(pairs, pairs.lists(k))), pairs.gallery.kind.private)
+
+
+def _folders_or_unlabelled(pairs: _Pairs, class_level: int | None) -> Labels:
+    by_folder = pairs.gallery.labels(None, class_level)
+    classes = np.full(len(pairs.gallery), "unlabelled", object)
+    classes[by_folder.models] = by_folder.classes
+    return Labels(pairs.targets, classes[pairs.targets])
+
+
+def _check_cla_is_ours(matrix: Path, listing: str, label_file: Location | None) -> None:
+    beside = matrix.with_suffix(".cla")
+    if not beside.exists() or beside.read_bytes() == listing.encode():
+        return
+    is_input = label_file and Path(label_file).exists() and beside.samefile(label_file)
+    if is_input or not matrix.exists():
+        raise DistsubError(
+            f"{matrix.name} comes with a {beside.name} of its own rows, which would replace {beside}; "
+            "choose another name"
+        )
+
+
+def _write_psb(pairs: _Pairs, out: Location, labels: Labels, label_file: Location | None) -> None:
     """The rows go class by class, as a .cla file lists them."""
-    if labels is None:
-        by_folder = gallery.labels(None, options.class_level)
-        labels = Labels(np.arange(len(gallery)), np.full(len(gallery), "unlabelled", object))
-        labels.classes[by_folder.models] = by_folder.classes
+    path, gallery = local_path(out), pairs.gallery
     order = np.concatenate(sorted(groups(labels.numbers()), key=min))
-    listing = as_cla([gallery.ids[at] for at in labels.models[order]], labels.classes[order].tolist(), gallery.ids)
-    beside = path.with_suffix(".cla")
-    if beside.exists() and beside.read_bytes() != listing.encode():
-        is_input = options.labels and Path(options.labels).exists() and beside.samefile(options.labels)
-        if is_input or not path.exists():
-            raise DistsubError(
-                f"{path.name} comes with a {beside.name} of its own rows, which would replace {beside}; "
-                "choose another name"
-            )
-    matrix = MatrixFile(path, len(order), gallery.kind.biometric)
-    matrix.fill(
-        Tiling(indexed.matcher, indexed.models[labels.models[order]]), fingerprint(job, order.tolist()), cluster
-    )
+    by_class = replace(pairs, targets=labels.models[order])
+    listing = as_cla([gallery.ids[at] for at in by_class.targets], labels.classes[order].tolist(), gallery.ids)
+    _check_cla_is_ours(path, listing, label_file)
+    result = PsbResult(path, len(order), gallery.kind.private)
+    result.fill(by_class.tiling, by_class.job, pairs.cluster)
     with writing(path):
         path.unlink(missing_ok=True)  # never an old matrix beside a new listing
-        write_text(beside, listing, matrix.private)
-        matrix.draft.replace(path)
+        write_text(path.with_suffix(".cla"), listing, gallery.kind.private)
+        result.draft.replace(path)
+
+
+def _checked_suffix(out: Location, top_k: int | None, has_queries: bool) -> str:
+    allowed = [".zarr"]
+    if top_k is not None:
+        allowed.append(".csv")
+    elif not has_queries:
+        allowed.append(".matrix")
+    suffix = Path(out).suffix.lower()
+    if suffix not in allowed:
+        raise DistsubError(f"{out}: with these options the result must be {' or '.join(allowed)} (.csv is for --top-k)")
+    if top_k is not None and not 1 <= top_k <= MOST_NEIGHBOURS:
+        raise DistsubError(f"--top-k must be from 1 to {MOST_NEIGHBOURS}")
+    return suffix
+
+
+def write_distances(
+    gallery: Gallery,
+    indexed: IndexedMethod,
+    out: Location,
+    top_k: int | None,
+    label_file: Location | None,
+    query_file: Location | None,
+    class_level: int | None,
+    cluster: Cluster,
+) -> Written:
+    suffix = _checked_suffix(out, top_k, bool(query_file))
+    labels = covered_by_all(gallery.labels(label_file, class_level), [indexed]) if label_file else None
+    apart = covered_by_all(gallery.labels(query_file, class_level), [indexed]).models if query_file else None
+    pairs = _Pairs(gallery, indexed, labels.models if labels else indexed.positions, apart, cluster)
+    if not len(pairs.queries) or not len(pairs.targets):
+        raise DistsubError(f"{gallery.url} has no models to match by {indexed.name}")
+    gallery.require_on(cluster)
+    if suffix == ".matrix":
+        cluster.stage("match", _write_psb, pairs, out, labels or _folders_or_unlabelled(pairs, class_level), label_file)
+    elif top_k is None:
+        cluster.stage("match", _write_dense_zarr, pairs, out)
+    elif suffix == ".csv":
+        cluster.stage("match", _write_lists_csv, pairs, out, top_k)
+    else:
+        cluster.stage("match", _write_lists_zarr, pairs, out, top_k)
+    return {
+        "method": indexed.name,
+        "rule": indexed.rule,
+        "version": gallery.manifest.version,
+        "out": str(out),
+        "queries": len(pairs.queries),
+        "targets": len(pairs.targets),
+        "absent": labels.absent if labels else 0,
+    }

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -20,14 +20,14 @@ from distsub.pipeline.files.read import original
 from distsub.pipeline.files.source import Source
 from distsub.pipeline.files.visibility import require_source
 from distsub.pipeline.gallery import Gallery
-from distsub.pipeline.indexing.changes import content
 from distsub.pipeline.pairs.nearest import add_nearest
 from distsub.pipeline.pairs.tiles import ModelSet, Tiling
+from distsub.results.duplicates import Duplicates
 from distsub.runtime.cluster import Cluster
 from distsub.runtime.sandbox import Allowance, run_each
 from distsub.settings import Json
 from distsub.shapes.congruence import Solid, congruent
-from distsub.store.catalog import Entry
+from distsub.store.catalog import Entry, content
 
 NOTE = "Only geometry was compared: materials, colours and textures may differ. Nothing was deleted."
 _CANDIDATES, _CANDIDATE_DISTANCE = 12, 0.15
@@ -176,7 +176,7 @@ def _confirm(kind: Kind, options: DuplicateOptions, candidates: list[_Model]) ->
     return [members for members in described if len(members) > 1], unchecked
 
 
-def find_duplicates(galleries: Sequence[Gallery], options: DuplicateOptions, cluster: Cluster) -> Json:
+def find_duplicates(galleries: Sequence[Gallery], options: DuplicateOptions, cluster: Cluster) -> Duplicates:
     """Within one index or, given two, between them."""
     if not 0 < options.tolerance <= 0.2:
         raise DistsubError("--tolerance must be above 0 and at most 0.2")
@@ -222,18 +222,19 @@ def find_duplicates(galleries: Sequence[Gallery], options: DuplicateOptions, clu
         }
         for members in found
     ]
-    return {
+    result = {
         "groups": [[each["id"] for each in members] for members in found],
         "details": details,
         "unchecked": unchecked,
         "note": NOTE,
     }
+    return cast(Duplicates, result)
 
 
-def groups_csv(found: Json) -> str:
+def groups_csv(found: Duplicates) -> str:
     keys = ("id", "relation", "scale", "mirrored", "deviation", "sha256", "index")
     rows = (
-        (number, *(each[key] for key in keys))
+        (number, *(each.get(key) for key in keys))
         for number, group in enumerate(found["details"], 1)
         for each in group["members"]
     )

@@ -2,111 +2,178 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import repeat
-from typing import TYPE_CHECKING
+from itertools import islice
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 
-from distsub.arrays import Array, spans
+from distsub.arrays import Array, Arrays, spans, stacked
 from distsub.errors import DistsubError
 from distsub.labels.csv import as_csv
-from distsub.locations import Location
 from distsub.matching import Distances
 from distsub.matching.neighbours import sort_keys, split_keys
 from distsub.matching.rerank import NEIGHBOURS, Graph
+from distsub.pipeline.files.given import GivenFile
 from distsub.pipeline.gallery import Gallery, IndexedMethod
-from distsub.pipeline.indexing.describe import stacked
 from distsub.pipeline.pairs.tiles import tile_size
+from distsub.results.search import Answer, Match
 from distsub.runtime.cluster import Cluster
-from distsub.settings import Json
 
 if TYPE_CHECKING:
     from distsub.pipeline.search.identify import Identifier
 
 #: Features up to this size stay in memory between queries; larger ones are streamed for each call.
 KEPT_BYTES = 2 << 30
+_TARGET_BYTES = 32 << 20
 _DISTANCES_AT_ONCE = 1 << 25
+_MOST_QUERIES_AT_ONCE = 256
+#: In place of a query's own row, if it is a file.
+_NO_ROW = -1
+
+
+class _Query(NamedTuple):
+    name: str
+    row: int  #: its own among the method's models
+    features: Array
+    distances: Array
+
+
+class _Failure(NamedTuple):
+    name: str
+    error: DistsubError
+
+
+def best(scores: Array, k: int, own: int = _NO_ROW) -> Array:
+    """The positions of the k lowest scores but `own`, in order; ties go to the lower position."""
+    if len(scores) > k:
+        near = np.flatnonzero(scores <= np.partition(scores, k)[k])
+    else:
+        near = np.arange(len(scores))
+    near = near[near != own]
+    _, positions = split_keys(np.sort(sort_keys(scores[near], near))[:k])
+    return positions
 
 
 class Searcher:
-    """Distances to all models of a gallery under one method."""
+    """Searches the models of a gallery under one method. With `keep`, their features are read only once."""
 
     def __init__(self, gallery: Gallery, indexed: IndexedMethod, keep: bool) -> None:
-        self.gallery, self.indexed = gallery, indexed
-        self._keeps = keep and len(gallery) * indexed.matcher.row_bytes <= KEPT_BYTES
+        self.gallery = gallery
+        self.indexed = indexed
+        self._count = len(indexed.covered)
+        self._keeps = keep and self._count * indexed.matcher.row_bytes <= KEPT_BYTES
         self._kept: list[tuple[Array, Distances]] | None = None
         self._graph: Graph | None = None
 
-    def _tiles(self) -> Iterator[tuple[Array, Distances]]:
-        models, matcher = self.indexed.models, self.indexed.matcher
-        for positions in models.rows.by_segment():
-            for span in spans(len(positions), max(tile_size(matcher), (32 << 20) // matcher.row_bytes)):
-                yield positions[span], matcher.against(models[positions[span]].read())
-
-    def distances(self, features: Array) -> Array:
-        if self._keeps and self._kept is None:
-            self._kept = list(self._tiles())
-        out = np.empty((len(features), len(self.gallery)), np.float32)
-        for positions, against in self._kept or self._tiles():
-            out[:, positions] = against(features)
-        return out
-
-    def features(self, files: Sequence[Location]) -> Array:
-        self.gallery.check_current(self.indexed)
-        return self.indexed.projection.projector(stacked([self.gallery.describe(file) for file in files]))
-
-    def graph(self, cluster: Cluster) -> Graph:
-        self._graph = self._graph or Graph.of(self.gallery.neighbours(self.indexed, NEIGHBOURS, cluster))
-        return self._graph
-
-    def rows(self, files: Sequence[Location], ids: Sequence[str]) -> Iterator[tuple[str, int, Array, Array]]:
-        """For each query: its name, its own position (-1 for a file), its features and its distances to all models."""
-        positions, at_once = (
-            self.gallery.positions(list(ids)) if ids else np.empty(0, int),
-            min(256, max(1, _DISTANCES_AT_ONCE // (len(self.gallery) + 1))),
-        )
-        for span in spans(len(files), at_once):
-            features = self.features(files[span])
-            yield from zip(map(str, files[span]), repeat(-1), features, self.distances(features))
-        for span in spans(len(positions), at_once):
-            own, features = positions[span].tolist(), self.indexed.models[positions[span]].read()
-            yield from zip((self.gallery.ids[at] for at in own), own, features, self.distances(features), strict=True)
-
     @cached_property
-    def register(self) -> "Identifier":
+    def identifier(self) -> "Identifier":
         from distsub.pipeline.search.identify import Identifier
 
         return Identifier(self.gallery, self.indexed)
 
+    def features(self, files: Sequence[GivenFile]) -> Array:
+        """Raises for the first file that cannot be read."""
+        describe = self.gallery.describer(self.indexed)
+        described = [file.apply(describe, self.gallery.kind, self.gallery.source.url) for file in files]
+        return self.indexed.projection.projector(stacked(described))
 
-def best(scores: Array, k: int, own: int = -1) -> Array:
-    """The positions of the k lowest scores but `own`, in order; ties go to the lower position."""
-    near = np.flatnonzero(scores <= np.partition(scores, k)[k]) if len(scores) > k else np.arange(len(scores))
-    near = near[near != own]
-    return split_keys(np.sort(sort_keys(scores[near], near))[:k])[1]
+    def answers(
+        self, files: Iterable[GivenFile], ids: Sequence[str], k: int, rerank: bool, cluster: Cluster
+    ) -> list[Answer]:
+        """A file that cannot be read fails alone, unless that leaves no query at all."""
+        if k < 1:
+            raise DistsubError("-k must be at least 1")
+        rows = self._rows_of(ids)
+        graph = self._neighbour_graph(cluster) if rerank and self._count > 2 else None
+        answers: list[Answer] = []
+        failures = []
+        for query in self._queries(iter(files), rows):
+            if isinstance(query, _Failure):
+                failures.append(query)
+                answers.append({"query": query.name, "matches": [], "error": str(query.error)})
+            else:
+                answers.append(self._answer(query, k, graph))
+        if not answers:
+            raise DistsubError("give at least one file or --id to query with")
+        if len(failures) == len(answers):
+            name, error = failures[0]
+            raise type(error)(f"{name}: {error}")
+        return answers
 
+    def _rows_of(self, ids: Sequence[str]) -> Array:
+        positions = self.gallery.positions(ids)
+        for position in positions[~self.indexed.covers(positions)]:
+            raise DistsubError(f"{self.indexed.name} has no row for {self.gallery.ids[position]}")
+        return np.searchsorted(self.indexed.positions, positions)
 
-def query(
-    searcher: Searcher, files: Sequence[Location], ids: Sequence[str], k: int, rerank: bool, cluster: Cluster
-) -> list[Json]:
-    if not files and not ids:
-        raise DistsubError("give at least one file or --id to query with")
-    if k < 1:
-        raise DistsubError("-k must be at least 1")
-    gallery, answers = searcher.gallery, []
-    graph = searcher.graph(cluster) if rerank and len(gallery) > 2 else None
-    for name, own, features, distances in searcher.rows(files, ids):
-        scores = graph.rerank(distances, own) if graph else distances
-        matches = [
-            {"id": gallery.ids[at], "distance": float(distances[at])} | ({"score": float(scores[at])} if graph else {})
-            for at in best(scores, k, own)
+    def _id(self, row: int) -> str:
+        return self.gallery.ids[int(self.indexed.positions[row])]
+
+    def _neighbour_graph(self, cluster: Cluster) -> Graph:
+        if self._graph is None:
+            self._graph = Graph.of(self.gallery.neighbours(self.indexed, NEIGHBOURS, cluster))
+        return self._graph
+
+    def _targets(self) -> Iterator[tuple[Array, Distances]]:
+        models, matcher = self.indexed.covered, self.indexed.matcher
+        at_once = max(tile_size(matcher), _TARGET_BYTES // matcher.row_bytes)
+        for rows in models.rows.by_segment():
+            for span in spans(len(rows), at_once):
+                yield rows[span], matcher.against(models[rows[span]].read())
+
+    def _distances(self, features: Array) -> Array:
+        if self._keeps and self._kept is None:
+            self._kept = list(self._targets())
+        distances = np.empty((len(features), self._count), np.float32)
+        for rows, against in self._kept or self._targets():
+            distances[:, rows] = against(features)
+        return distances
+
+    def _queries(self, files: Iterator[GivenFile], rows: Array) -> Iterator[_Query | _Failure]:
+        at_once = int(np.clip(_DISTANCES_AT_ONCE // (self._count + 1), 1, _MOST_QUERIES_AT_ONCE))
+        while described := self._described(islice(files, at_once)):
+            yield from self._by_file(described)
+        for span in spans(len(rows), at_once):
+            features = self.indexed.covered[rows[span]].read()
+            for row, own, distances in zip(rows[span].tolist(), features, self._distances(features), strict=True):
+                yield _Query(self._id(row), row, own, distances)
+
+    def _described(self, files: Iterable[GivenFile]) -> list[tuple[str, Arrays | DistsubError]]:
+        """Each file's name, and its fields or its error. One file is in memory at a time."""
+        gallery = self.gallery
+        return [
+            (file.name, file.attempt(gallery.describer(self.indexed), gallery.kind, gallery.source.url))
+            for file in files
         ]
-        verdict = searcher.register.identify(features, own) if gallery.kind.biometric else {}
-        answers.append({"query": name, **verdict, "matches": matches})
-    return answers
+
+    def _by_file(self, described: list[tuple[str, Arrays | DistsubError]]) -> Iterator[_Query | _Failure]:
+        readable = [fields for _, fields in described if not isinstance(fields, DistsubError)]
+        found: Iterator[tuple[Array, Array]] = iter(())
+        if readable:
+            features = self.indexed.projection.projector(stacked(readable))
+            found = zip(features, self._distances(features), strict=True)
+        for name, fields in described:
+            if isinstance(fields, DistsubError):
+                yield _Failure(name, fields)
+            else:
+                yield _Query(name, _NO_ROW, *next(found))
+
+    def _answer(self, query: _Query, k: int, graph: Graph | None) -> Answer:
+        scores = graph.rerank(query.distances, query.row) if graph else query.distances
+        matches = []
+        for row in best(scores, k, query.row).tolist():
+            match = Match(id=self._id(row), distance=float(query.distances[row]))
+            if graph:
+                match["score"] = float(scores[row])
+            matches.append(match)
+        if not self.gallery.kind.identifies_people:
+            return {"query": query.name, "matches": matches}
+        own = None if query.row == _NO_ROW else int(self.indexed.positions[query.row])
+        identification = self.identifier.identify(query.features, own)
+        return cast(Answer, {"query": query.name, **identification, "matches": matches})
 
 
-def matches_csv(answers: Iterable[Json]) -> str:
+def matches_csv(answers: Iterable[Answer]) -> str:
     rows = (
         (answer["query"], rank, match["id"], round(match["distance"], 7))
         for answer in answers

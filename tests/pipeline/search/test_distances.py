@@ -10,8 +10,7 @@ import xarray
 import distsub
 from distsub.labels.classes import read_labels
 from distsub.matching.neighbours import Neighbours
-from distsub.pipeline.pairs import dense as matrices
-from distsub.pipeline.pairs import nearest, tiles
+from distsub.pipeline.pairs import dense, nearest, tiles
 from distsub.store.rows import Rows
 
 
@@ -55,7 +54,7 @@ def test_every_output_holds_the_same_distances(index, whole, tmp_path):
 
 @pytest.mark.parametrize("name", ["a.zarr", "a.matrix"])
 def test_a_stopped_run_is_resumed_by_tile(index, whole, tmp_path, monkeypatch, name):
-    write, calls = matrices._write_tile, []
+    write, calls = dense._write_tile, []
 
     def fail_once(*arguments):
         calls.append(arguments)
@@ -63,7 +62,7 @@ def test_a_stopped_run_is_resumed_by_tile(index, whole, tmp_path, monkeypatch, n
             raise KeyboardInterrupt
         return write(*arguments)
 
-    monkeypatch.setattr(matrices, "_write_tile", fail_once)
+    monkeypatch.setattr(dense, "_write_tile", fail_once)
     with pytest.raises(KeyboardInterrupt):
         distsub.distances(index, tmp_path / name, workers=0)
     assert not (tmp_path / name / "zarr.json" if name == "a.zarr" else tmp_path / name).exists()
@@ -100,7 +99,7 @@ def test_a_million_models_are_planned_lazily_and_a_slice_runs(index, monkeypatch
     )
     tiling, made, lists = tiles.Tiling(indexed.matcher, million), [], Neighbours.empty(10**6, 3)
     assert len(tiling) == 977 * 978 // 2
-    assert [tiling.widened_for(workers).side for workers in (2, 100, 1000)] == [1024, 8192, 8192]
+    assert [tiling.widened_for(workers).tile_size for workers in (2, 100, 1000)] == [1024, 8192, 8192]
     with distsub.Cluster(workers=2) as cluster:
         work = cluster.map(
             lambda tile: nearest._tile_lists(indexed.matcher, 3, False, None, tile),

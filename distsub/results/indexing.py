@@ -1,0 +1,125 @@
+"""The results of making an index and looking after it."""
+
+from typing import Any, NotRequired, TypedDict
+
+from distsub.report import Table
+from distsub.results import Presentation, Problem, first_few, problem_remarks
+
+
+class Failure(Problem):
+    """A file that could not be read. It is `stale` if the index still has it as it was before."""
+
+    stale: bool
+
+
+class IndexSummary(TypedDict):
+    """One version, and what the run that made it did.
+
+    `described` counts the files that were read in full, `fitted` names the methods whose basis is new, and
+    `unsupported` counts other files by extension. For plug-ins and vectors, `missing` lists by method the models that
+    have no row, and `unknown_ids` counts the vectors that named no model.
+    """
+
+    version: int
+    models: int
+    added: int
+    changed: int
+    removed: int
+    described: int
+    fitted: list[str]
+    neighbour_rows: int
+    unsupported: dict[str, int]
+    failed: list[Failure]
+    missing: NotRequired[dict[str, list[Problem]]]
+    unknown_ids: NotRequired[dict[str, int]]
+    restored: NotRequired[int]
+
+
+class MethodInfo(TypedDict):
+    settings: dict[str, Any]
+    fitted_on: int
+
+
+class VersionInfo(TypedDict):
+    """It has `error` in place of its counts if it cannot be read."""
+
+    version: int
+    created: NotRequired[str]
+    models: NotRequired[int]
+    added: NotRequired[int]
+    changed: NotRequired[int]
+    removed: NotRequired[int]
+    error: NotRequired[str]
+
+
+class IndexInfo(IndexSummary):
+    """The summary of a version, with the options that it remembers and the other versions."""
+
+    source: str
+    kind: str
+    methods: dict[str, MethodInfo]
+    settings: dict[str, Any]
+    include: list[str]
+    exclude: list[str]
+    fit_on: str | None
+    basis: str | None
+    landmarks: str | None
+    class_level: int
+    top_k: int
+    created: str
+    versions: list[VersionInfo]
+    verified: bool
+
+
+class Pruned(TypedDict):
+    """The versions, and the number of groups of arrays, that were removed. If `busy`, a run was writing."""
+
+    versions: list[int]
+    groups: int
+    busy: bool
+
+
+def _headline(result: IndexSummary) -> str:
+    changes = f"{result['added']:,} added, {result['changed']:,} changed, {result['removed']:,} removed"
+    return f"version {result['version']}: {result['models']:,} models ({changes}, {len(result['failed']):,} failed)"
+
+
+def _remarks(result: IndexSummary) -> list[str]:
+    states = {True: "stale", False: "failed"}
+    remarks = first_few(f"{states[each['stale']]}: {each['id']}: {each['reason']}" for each in result["failed"])
+    for method, problems in result.get("missing", {}).items():
+        remarks += problem_remarks(f"not in {method}", problems)
+    for method, count in result.get("unknown_ids", {}).items():
+        remarks.append(f"{count:,} vectors of {method} name no model")
+    if result["unsupported"]:
+        counts = (f"{count:,} {extension}" for extension, count in result["unsupported"].items())
+        remarks.append(f"passed over: {', '.join(counts)}")
+    return remarks
+
+
+def present_summary(result: IndexSummary) -> Presentation:
+    header = ["version", "models", "added", "changed", "removed", "failed"]
+    counts = [result["version"], result["models"], result["added"], result["changed"], result["removed"]]
+    tables = [Table("", header, [[*counts, len(result["failed"])]])]
+    if result["failed"]:
+        tables.append(Table("", ["failed", "reason"], [(each["id"], each["reason"]) for each in result["failed"]]))
+    return Presentation([_headline(result)], _remarks(result), artifacts={"distsub-summary": tables})
+
+
+def present_info(result: IndexInfo) -> Presentation:
+    settings = [f"{key} {value}" for key, value in result["settings"].items()]
+    lines = [_headline(result), ", ".join([f"{result['kind']}s from {result['source']}", *settings])]
+    for name, method in result["methods"].items():
+        own = " ".join(f"{key}={value}" for key, value in method["settings"].items())
+        lines.append(f"{name}: fitted on {method['fitted_on']:,} models; {own}".removesuffix("; "))
+    if result["verified"]:
+        lines.append("every chunk is present and passes its checksum")
+    header = ["version", "created", "models", "added", "changed", "removed"]
+    rows = [[version.get(key) for key in header] for version in result["versions"]]
+    return Presentation([*lines, Table("", header, rows)], _remarks(result))
+
+
+def present_pruned(result: Pruned) -> Presentation:
+    if result["busy"]:
+        return Presentation(["a run is writing to the index, so nothing was removed"])
+    return Presentation([f"removed {len(result['versions']):,} versions and {result['groups']:,} groups of arrays"])
