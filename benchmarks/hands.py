@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 import distsub
 from benchmarks.common import best, show
-from distsub.hands.kind import KIND
+from distsub.hands.kind import Hands
 from distsub.kinds.base import InputFile
 from tests.kinds.test_real_people import altered_copy, turned
 
@@ -21,7 +21,7 @@ def main(bench):
         decoding = best(lambda: [np.asarray(Image.open(io.BytesIO(file.data))) for file in files]) / len(files)
         show(
             "decode and normalise 640 x 480",
-            best(lambda: [KIND.describe(file, {}) for file in files]) / len(files),
+            best(lambda: [Hands().describe(file, {}) for file in files]) / len(files),
             "decoding its JPEG",
             decoding,
         )

@@ -3,7 +3,7 @@
 import shutil
 
 import distsub
-from distsub.experiments.scale import measured
+from distsub.experiments.usage import measured
 
 MODELS, WORKERS, LIMIT_MB = 40_000, 2, 640
 
@@ -16,6 +16,6 @@ def main(bench):
     options |= {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     for method in ("pca", "ica", "nmf"):
         cluster = distsub.Cluster(factory="distributed.LocalCluster", options=options, progress=False)
-        with measured(figures := {}):
+        with measured() as figures:
             distsub.index(bench.gallery(MODELS), index, methods=[method], cluster=cluster)
         print(f"  {method}: " + ", ".join(f"{key} {value:.0f}" for key, value in figures.items()), flush=True)

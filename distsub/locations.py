@@ -20,3 +20,10 @@ def absolute(location: Location) -> str:
     if "@" in rest.partition("/")[0] or re.match(r"[^/]*:[^@]*@", rest):
         raise DistsubError("keys do not belong in an s3:// URL; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
     return f"s3://{rest.rstrip('/')}"
+
+
+def anchored(location: Location) -> str:
+    """As `absolute`, but links stay links, so that a later run follows them to wherever they lead by then."""
+    if "://" in os.fspath(location):
+        return absolute(location)
+    return str(Path(location).expanduser().absolute())

@@ -4,9 +4,8 @@ import json
 import os
 import re
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from typing import Any
 from uuid import UUID
 
@@ -19,35 +18,37 @@ from prefect.client.schemas.schedules import CronSchedule
 from prefect.exceptions import ObjectAlreadyExists, ObjectNotFound
 from prefect.settings import get_current_settings
 
+from distsub.api.verb import VERBS, Verb
 from distsub.errors import DistsubError, PassingError
-from distsub.locations import Location, absolute
-from distsub.pipeline.indexing.recipe import IndexOptions, make_recipe
+from distsub.locations import absolute, anchored
+from distsub.options import Option
+from distsub.results.runs import FlowRun, Schedule
 from distsub.settings import Json, fingerprint
-from distsub.store.storage import Storage
-from distsub.store.versions import Snapshot, check_usable
 
 from . import verbs
 from .artifacts import RESULT
 from .stages import RETRY_SECONDS
 
-_PATHS = ("source", "index", "other", "out", "work", "fit_on", "basis", "landmarks", "report", "csv")
-_PATHS_OR_NAMES = ("labels", "queries", "methods", "probes", "training")
+Log = Callable[[str], None]
+_POLL_SECONDS = 0.5
 
 
-def _portable(key: str, value: Any) -> Any:
-    """A deployment's run starts in another folder, so paths are made absolute."""
+def _portable(option: Option, value: Any) -> Any:
+    """As JSON. A deployment's run starts in another folder, so paths are made absolute."""
+    if isinstance(value, Mapping):
+        return {key: _portable(option, each) for key, each in value.items()}
     if isinstance(value, list | tuple):
-        return [_portable(key, each) for each in value]
-    is_path = key in _PATHS or (
-        key in _PATHS_OR_NAMES and Path(value or "\n").exists() and (key != "methods" or "." in str(value))
-    )
-    return absolute(value) if value and is_path else os.fspath(value) if isinstance(value, os.PathLike) else value
+        return [_portable(option, each) for each in value]
+    if option.is_path(value):
+        return anchored(value)
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
-def _parameters(flow: Any, arguments: Json, compute: Json | None) -> Json:
-    options = {key: _portable(key, value) for key, value in arguments.items()}
-    own = {key: options.pop(key) for key in flow.parameters.properties if key in options}
-    return own | {"options": options, "compute": compute or {}}
+def _parameters(verb: Verb, arguments: Json, compute: Json | None) -> Json:
+    declared = verb.parameters | verb.options
+    options = {name: _portable(declared[name], value) for name, value in arguments.items()}
+    paths = {name: options.pop(name) for name in verbs.paths_of(verb) if name in options}
+    return paths | {"options": options, "compute": dict(compute or {})}
 
 
 @contextmanager
@@ -66,86 +67,87 @@ def _server() -> Iterator[SyncPrefectClient]:
         raise PassingError(f"cannot reach the Prefect server at PREFECT_API_URL: {error}") from None
 
 
-def _follow(client: SyncPrefectClient, run: UUID, log: Callable[[str], None]) -> Json:
+def _follow(client: SyncPrefectClient, run: UUID, log: Log | None) -> FlowRun:
     of_run: Any = {"flow_run_id": {"any_": [run]}}
     seen = 0
     while True:
         state = client.read_flow_run(run).state
-        for line in client.read_logs(LogFilter(**of_run), offset=seen):
-            log(line.message.partition("\n")[0])
-            seen += 1
+        if log:
+            for line in client.read_logs(LogFilter(**of_run), offset=seen):
+                log(line.message.partition("\n")[0])
+                seen += 1
         if state and state.is_final():
             break
-        time.sleep(0.5)
+        time.sleep(_POLL_SECONDS)
     if not state.is_completed():
         raise DistsubError(f"flow run {run} ended as {state.name}: {state.message}".partition("\n")[0])
-    [result] = client.read_artifacts(artifact_filter=ArtifactFilter(**of_run | {"key": {"any_": [RESULT]}}), limit=1)
-    return {"id": str(run), "state": state.name, "result": json.loads(str(result.data))}
+    of_result = of_run | {"key": {"any_": [RESULT]}}
+    [result] = client.read_artifacts(artifact_filter=ArtifactFilter(**of_result), limit=1)
+    return {"id": str(run), "state": str(state.name), "result": json.loads(str(result.data))}
+
+
+def _run_here(verb: Verb, parameters: Json) -> FlowRun:
+    if get_current_settings().api.url:
+        with _server() as client:  # for a clear error, if it cannot be used
+            client.read_flows(limit=1)
+    state = verbs.flow_of(verb.name)(**parameters, return_state=True)
+    return {"id": str(state.state_details.flow_run_id), "state": str(state.name), "result": state.result()}
 
 
 def submit(
-    verb: str, *, deployment: str | None = None, follow: bool = False, compute: Json | None = None,
-    log: Callable[[str], None] = lambda _: None, **arguments: Any,
-) -> Json:  # fmt: skip
-    """Run a verb's flow here, or send it to a deployment. Gives the run's id, state and, once it has one, result."""
-    if not (flow := getattr(verbs, f"{verb}_flow", None)):
-        raise DistsubError(f"there is no flow for {verb!r}")
-    parameters = _parameters(flow, arguments, compute)
+    verb: Verb, arguments: Json, compute: Json | None, deployment: str | None, follow: bool, log: Log | None
+) -> FlowRun:
+    parameters = _parameters(verb, arguments, compute)
     if not deployment:
-        if get_current_settings().api.url:
-            with _server() as client:
-                client.read_flows(limit=1)
-        state = flow(**parameters, return_state=True)
-        return {"id": str(state.state_details.flow_run_id), "state": state.name, "result": state.result()}
-    name = deployment if "/" in deployment else f"{flow.name}/{deployment}"
+        return _run_here(verb, parameters)
+    name = deployment if "/" in deployment else f"{verbs.flow_of(verb.name).name}/{deployment}"
     with _server() as client:
         try:
             found = client.read_deployment_by_name(name)
         except ObjectNotFound:
-            raise DistsubError(f"the Prefect server has no deployment {name}") from None
+            advice = "register those named main with: prefect deploy --prefect-file deploy/prefect.yaml --all"
+            raise DistsubError(f"the Prefect server has no deployment {name}; {advice}") from None
         # Whatever is not given here stays as the deployment has it.
         parameters["options"] = (found.parameters.get("options") or {}) | parameters["options"]
         parameters["compute"] = compute or found.parameters.get("compute")
         run = client.create_flow_run_from_deployment(found.id, parameters=parameters).id
-        return _follow(client, run, log) if follow else {"id": str(run), "state": "Scheduled", "result": None}
+        if follow:
+            return _follow(client, run, log)
+        return {"id": str(run), "state": "Scheduled", "result": None}
 
 
-def schedule(
-    source: Location, index: Location, *, cron: str, timezone: str = "UTC", work_pool: str = "distsub",
-    compute: Json | None = None, **options: Any,
-) -> Json:  # fmt: skip
-    """One deployment for each index: scheduling an index again replaces its schedule."""
-    storage, flow = Storage.at(index), verbs.index_flow
-    if options.get("confirm_removals") or options.get("drop_methods"):
-        raise DistsubError("--confirm-removals and --drop-method are for one run of index, not for a schedule")
-    check_usable(storage)
-    basis_index = Snapshot.open(options["basis"]) if options.get("basis") else None
-    make_recipe(
-        absolute(source), IndexOptions(**options), Snapshot.latest(storage), basis_index
-    )  # fail now, not at night
+def _deployment_name(index: str) -> str:
+    """The same for every spelling of one index's location."""
+    url = absolute(index)
+    label = re.sub(r"[^A-Za-z0-9]+", "-", url.rpartition("/")[2])[:40]
+    return f"{label}-{fingerprint(url)[:8]}"
+
+
+def _ensure_pool(client: SyncPrefectClient, name: str) -> None:
+    from prefect.workers.process import ProcessWorker
+
+    template = ProcessWorker.get_default_base_job_template()
+    with suppress(ObjectAlreadyExists):
+        client.create_work_pool(WorkPoolCreate(name=name, type="process", base_job_template=template))
+
+
+def schedule(arguments: Json, compute: Json | None, cron: str, timezone: str, work_pool: str) -> Schedule:
+    """`arguments` are those of `index`."""
     try:
         timetable = CronSchedule(cron=cron, timezone=timezone)
     except ValueError:
         raise DistsubError(f"{cron!r} in {timezone!r} is not a cron line in an IANA time zone") from None
-    label = re.sub(r"[^A-Za-z0-9]+", "-", storage.url.rpartition("/")[2])[:40]
-    name = f"{label}-{fingerprint(storage.url)[:8]}"
+    flow = verbs.flow_of("index")
+    name = _deployment_name(arguments["index"])
     with _server() as client:
-        try:
-            from prefect.workers.process import ProcessWorker
-
-            template = ProcessWorker.get_default_base_job_template()
-            client.create_work_pool(WorkPoolCreate(name=work_pool, type="process", base_job_template=template))
-        except ObjectAlreadyExists:
-            pass
+        _ensure_pool(client, work_pool)
         client.create_deployment(
             client.create_flow(flow),
             name,
             entrypoint=f"{verbs.__name__}.{flow.fn.__name__}",
             work_pool_name=work_pool,
             schedules=[DeploymentScheduleCreate(schedule=timetable)],
-            parameters=_parameters(
-                flow, {"source": source, "index": index, "retry_seconds": RETRY_SECONDS, **options}, compute
-            ),
+            parameters=_parameters(VERBS["index"], arguments, compute) | {"retry_seconds": RETRY_SECONDS},
             parameter_openapi_schema=flow.parameters.model_dump_for_openapi(),
             # A run that finds another at work is cancelled, so nights that were missed do not pile up.
             concurrency_limit=1,
@@ -153,10 +155,5 @@ def schedule(
             tags=["distsub"],
         )
         workers = sum(each.status == "ONLINE" for each in client.read_workers_for_work_pool(work_pool))
-    return {
-        "deployment": f"{flow.name}/{name}",
-        "cron": cron,
-        "timezone": timezone,
-        "work_pool": work_pool,
-        "workers": workers,
-    }
+    deployment = f"{flow.name}/{name}"
+    return {"deployment": deployment, "cron": cron, "timezone": timezone, "work_pool": work_pool, "workers": workers}

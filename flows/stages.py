@@ -9,6 +9,7 @@ from prefect.artifacts import create_progress_artifact, update_progress_artifact
 from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import State
 
+from distsub.api.verb import COMPUTE, Verb
 from distsub.errors import PassingError
 from distsub.runtime.cluster import Cluster, Watcher
 from distsub.settings import Json
@@ -16,6 +17,8 @@ from distsub.settings import Json
 Result = TypeVar("Result")
 RETRY_SECONDS: list[float] = [30, 120, 600]
 _PROGRESS_SECONDS = 5
+#: The stages that are long, and one pass over their tasks.
+_WITH_PROGRESS = ("describe", "match", "score", "synthesise", "confirm", "folds")
 
 
 def _as_task(name: str, work: Callable[[], Result], **options: Any) -> Result:
@@ -31,35 +34,38 @@ def _as_task(name: str, work: Callable[[], Result], **options: Any) -> Result:
 
 class TaskWatcher(Watcher):
     def __init__(self) -> None:
-        self._name, self._shown = "", 0.0
+        self._name = ""
         self._artifact: Any = None
+        self._shown = 0.0
 
     def stage(self, name: str, work: Callable[[], Result]) -> Result:
-        self._name, self._artifact = name, None
+        self._name = name
+        self._artifact = None
         return _as_task(name, work)
 
     def progress(self, done: int, total: int) -> None:
+        if self._name not in _WITH_PROGRESS:
+            return
+        percent = 100 * done / total
         if self._artifact is None:
-            if self._name in ("describe", "match", "score", "synthesise", "confirm", "folds"):
-                self._artifact = create_progress_artifact(100 * done / total, description=self._name)
+            self._artifact = create_progress_artifact(percent, description=self._name)
         elif done == total or time.monotonic() - self._shown > _PROGRESS_SECONDS:
             self._shown = time.monotonic()
-            update_progress_artifact(self._artifact, 100 * done / total)
+            update_progress_artifact(self._artifact, percent)
 
 
 def _is_passing(_task: object, _run: object, state: State[Any]) -> bool:
     return isinstance(state.data, PassingError)
 
 
-def run_verb(
-    verb: Callable[..., Json], arguments: Json, compute: Json | None, retry_seconds: list[float] | None
-) -> Json:
+def run_verb(verb: Verb, arguments: Json, compute: Json | None, retry_seconds: list[float] | None) -> Any:
     """The whole verb is tried again after a passing fault, since a rival's commit changes what there is to do."""
+    own = {name: value for name, value in arguments.items() if name not in COMPUTE}
+    compute = (compute or {}) | {name: value for name, value in arguments.items() if name in COMPUTE}
 
-    def attempt() -> Json:
-        return verb(**arguments, cluster=Cluster(**compute or {}, watcher=TaskWatcher()))
+    def attempt() -> Any:
+        return verb.function(**own, cluster=Cluster(**compute, watcher=TaskWatcher()))
 
     delays = retry_seconds or []
-    return _as_task(
-        verb.__name__, attempt, retries=len(delays), retry_delay_seconds=delays or None, retry_condition_fn=_is_passing
-    )
+    retrying = {"retries": len(delays), "retry_delay_seconds": delays or None, "retry_condition_fn": _is_passing}
+    return _as_task(verb.name, attempt, **retrying)

@@ -1,63 +1,65 @@
-"""The flows. `options` are the keyword arguments of the verb in `distsub`; `compute`, those of `distsub.Cluster`."""
+"""The flows: `index_flow`, `evaluate_flow` and so on, one for each verb that asks for one.
 
-from collections.abc import Callable
+A flow takes its verb's required positional arguments, and then:
 
-from prefect import flow
+    options: the verb's other arguments, by name
+    compute: the arguments of `distsub.Cluster`
+    retry_seconds: the delays after which a passing fault is tried again
+"""
 
-from distsub import api
+from functools import cache
+from inspect import Parameter, Signature
+from typing import Any
+
+from prefect import Flow, flow
+
+from distsub.api.verb import VERBS, Verb
 from distsub.settings import Json
 
 from .artifacts import publish
 from .stages import run_verb
 
-Delays = list[float] | None
+_SUFFIX = "_flow"
+_SHARED = {"options": Json | None, "compute": Json | None, "retry_seconds": list[float] | None}
 
 
-def _run(
-    verb: Callable[..., Json], options: Json | None, compute: Json | None, retry_seconds: Delays, **paths: str
-) -> Json:
-    result = run_verb(verb, paths | (options or {}), compute, retry_seconds)
-    publish(result)
-    return result
+def paths_of(verb: Verb) -> list[str]:
+    """The verb's arguments that are parameters of its flow in their own right."""
+    return [name for name, option in verb.options.items() if option.positional and option.required]
 
 
-@flow(name="distsub-index", persist_result=False)
-def index_flow(
-    source: str, index: str, options: Json | None = None, compute: Json | None = None, retry_seconds: Delays = None
-) -> Json:
-    return _run(api.index, options, compute, retry_seconds, source=source, index=index)
+def _signature(verb: Verb) -> Signature:
+    kind = Parameter.POSITIONAL_OR_KEYWORD
+    parameters = [Parameter(name, kind, annotation=str) for name in paths_of(verb)]
+    parameters += [Parameter(name, kind, default=None, annotation=annotation) for name, annotation in _SHARED.items()]
+    return Signature(parameters)
 
 
-@flow(name="distsub-evaluate", persist_result=False)
-def evaluate_flow(index: str, options: Json | None = None, compute: Json | None = None) -> Json:
-    return _run(api.evaluate, options, compute, None, index=index)
+@cache
+def flow_of(name: str) -> Flow[..., Any]:
+    verb = VERBS[name]
+    signature = _signature(verb)
+
+    def run(*positional: Any, **named: Any) -> Any:
+        given = signature.bind(*positional, **named).arguments
+        arguments = {path: given[path] for path in paths_of(verb)} | (given.get("options") or {})
+        result = run_verb(verb, arguments, given.get("compute"), given.get("retry_seconds"))
+        publish(result, verb.present(result))
+        return result
+
+    # Prefect reads a flow's parameters from its function, and finds it again by its name.
+    run.__name__ = run.__qualname__ = name + _SUFFIX
+    run.__doc__ = verb.function.__doc__
+    run.__annotations__ = {each.name: each.annotation for each in signature.parameters.values()}
+    run.__dict__["__signature__"] = signature
+    return flow(name=f"distsub-{name}", persist_result=False)(run)
 
 
-@flow(name="distsub-distances", persist_result=False)
-def distances_flow(index: str, out: str, options: Json | None = None, compute: Json | None = None) -> Json:
-    return _run(api.distances, options, compute, None, index=index, out=out)
+def __dir__() -> list[str]:
+    return [name + _SUFFIX for name, verb in VERBS.items() if verb.has_flow]
 
 
-@flow(name="distsub-duplicates", persist_result=False)
-def duplicates_flow(index: str, options: Json | None = None, compute: Json | None = None) -> Json:
-    return _run(api.duplicates, options, compute, None, index=index)
-
-
-@flow(name="distsub-synth", persist_result=False)
-def synth_flow(out: str, options: Json | None = None, compute: Json | None = None) -> Json:
-    return _run(api.synth, options, compute, None, out=out)
-
-
-@flow(name="distsub-sweep", persist_result=False)
-def sweep_flow(source: str, work: str, options: Json | None = None, compute: Json | None = None) -> Json:
-    return _run(api.sweep, options, compute, None, source=source, work=work)
-
-
-@flow(name="distsub-scale", persist_result=False)
-def scale_flow(work: str, options: Json | None = None, compute: Json | None = None) -> Json:
-    return _run(api.scale, options, compute, None, work=work)
-
-
-@flow(name="distsub-tables", persist_result=False)
-def tables_flow(source: str, work: str, options: Json | None = None, compute: Json | None = None) -> Json:
-    return _run(api.tables, options, compute, None, source=source, work=work)
+def __getattr__(name: str) -> Flow[..., Any]:
+    if name not in __dir__():
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return flow_of(name.removesuffix(_SUFFIX))

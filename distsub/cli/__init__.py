@@ -6,7 +6,9 @@ import sys
 
 import click
 
-from distsub.cli import commands, prefect
+from distsub.api.verb import VERBS
+from distsub.cli.commands import command, submit_group
+from distsub.cli.output import say
 from distsub.errors import DistsubError, PassingError
 from distsub.version import VERSION
 
@@ -15,7 +17,7 @@ PASSING_FAULT = 75
 
 
 @click.group(
-    commands=[*commands.ALL, prefect.submit, prefect.schedule], context_settings={"help_option_names": ["-h", "--help"]}
+    commands=[*map(command, VERBS.values()), submit_group()], context_settings={"help_option_names": ["-h", "--help"]}
 )
 @click.version_option(VERSION)
 def distsub() -> None:
@@ -29,8 +31,6 @@ def main() -> None:
     try:
         distsub(prog_name="distsub")
     except DistsubError as error:
-        from distsub.cli.output import say
-
         for line in str(error).split("\n"):
             say(f"error: {line}")
         sys.exit(PASSING_FAULT if isinstance(error, PassingError) else 1)

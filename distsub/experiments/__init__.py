@@ -1,1 +1,1 @@
-"""Verbs that repeat the pipeline to measure it, and the synthetic galleries that they use."""
+"""Verbs that are built from other verbs, to measure them, and the synthetic galleries that they use."""

@@ -1,106 +1,109 @@
 """`scale`: scores, time and memory on synthetic galleries of growing size."""
 
-import os
-import threading
-import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Annotated, Any, Literal
 
-import psutil
-
+from distsub.api.distances import distances
+from distsub.api.indexing import index
+from distsub.api.scores import evaluate
+from distsub.api.verb import MethodNames, verb
 from distsub.errors import DistsubError
-from distsub.evaluation.retrieval import SCORES
-from distsub.experiments.synth import SynthOptions, synthesise
+from distsub.experiments.synth import synth
 from distsub.locations import Location
-from distsub.pipeline.evaluate import score
-from distsub.pipeline.files.outputs import local_path
-from distsub.pipeline.gallery import Gallery
-from distsub.pipeline.indexing.recipe import IndexOptions
-from distsub.pipeline.indexing.run import update_index
-from distsub.pipeline.pages.retrieval import write_page
-from distsub.pipeline.scores.retrieval import EvaluateOptions
-from distsub.pipeline.search.distances import DistanceOptions, write_distances
-from distsub.report import Chart, Page, Table
-from distsub.runtime.cluster import Cluster
-from distsub.settings import Json
-from distsub.store.storage import Storage
+from distsub.options import Flag
+from distsub.report import Chart, Page, Section
+from distsub.results.experiments import ScaleRun, Scaling, present_scaling, usage_table
+from distsub.results.scores import HEADINGS
+from distsub.runtime.cluster import AnyCluster, Cluster, running_on
+
+Lines = dict[str, tuple[Sequence[float], Sequence[Any]]]
 
 
-def _megabytes(process: psutil.Process, with_readers: bool) -> float:
-    with suppress(psutil.Error):
-        family = [process, *(process.children() if with_readers else [])]
-        return float(sum(each.memory_info().rss for each in family)) / 1e6
-    return 0.0
+def _run(
+    work: Path, count: int, synthesise: Callable[..., object], methods: Sequence[str], cluster: Cluster
+) -> ScaleRun:
+    from distsub.experiments.usage import measured
+    from distsub.store.storage import Storage
+
+    source = work / f"gallery-{count}"
+    store = work / f"index-{count}"
+    if store.exists():
+        raise DistsubError(f"{store} exists, so indexing would not be timed from the start; use a new folder")
+    stages = {}
+    with measured() as stages["synth"]:
+        synthesise(source, count=count, cluster=cluster)
+    with measured() as stages["index"]:
+        index(source, store, methods=methods, cluster=cluster)
+    with measured() as stages["top 10"]:
+        distances(store, work / f"top-{count}.zarr", top_k=10, cluster=cluster)
+    with measured() as stages["evaluate"]:
+        results = evaluate(store, cluster=cluster)["results"]
+    megabytes = sum(Storage.at(store).sizes().values()) / 1e6
+    return {"models": count, "index_mb": megabytes, "stages": stages, "results": results}
 
 
-@contextmanager
-def measured(figures: Json) -> Iterator[None]:
-    """Record seconds, and the peak memory of this process and of its largest worker with that worker's reader."""
-    me, done, start = psutil.Process(os.getpid()), threading.Event(), time.perf_counter()
-    figures |= {"client_mb": 0.0, "worker_mb": 0.0}
-
-    def watch() -> None:
-        while True:
-            figures["client_mb"] = max(figures["client_mb"], _megabytes(me, False))
-            figures["worker_mb"] = max([figures["worker_mb"], *(_megabytes(each, True) for each in me.children())])
-            if done.wait(0.2):
-                return
-
-    watcher = threading.Thread(target=watch, daemon=True)
-    watcher.start()
-    try:
-        yield
-    finally:
-        done.set()
-        watcher.join()
-        figures["seconds"] = time.perf_counter() - start
-
-
-def _run(work: Path, synth: SynthOptions, methods: Sequence[str], cluster: Cluster) -> Json:
-    source, index = work / f"gallery-{synth.count}", work / f"index-{synth.count}"
-    if index.exists():
-        raise DistsubError(f"{index} exists, so indexing would not be timed from the start; use a new folder")
-    steps: dict[str, Callable[[Cluster], Json]] = {
-        "synth": partial(synthesise, source, synth),
-        "index": partial(update_index, source, index, IndexOptions(methods=methods)),
-        "top 10": lambda on: write_distances(
-            Gallery(index), work / f"top-{synth.count}.zarr", DistanceOptions(top_k=10), on
-        ),
-        "evaluate": lambda on: score(Gallery(index), EvaluateOptions(), on),
-    }
-    stages: dict[str, Json] = {name: {} for name in steps}
-    for name, step in steps.items():
-        with measured(stages[name]):
-            outcome = step(cluster)
-    size = sum(Storage.at(index).sizes().values()) / 1e6
-    return {"models": synth.count, "index_mb": size, "stages": stages, "results": outcome["results"]}
-
-
-def scale(work: Location, sizes: Sequence[int], synth: SynthOptions, methods: Sequence[str], cluster: Cluster) -> Json:
-    report = local_path(Path(work, "scaling.html"))
-    runs = [_run(report.parent, replace(synth, count=size), methods, cluster) for size in sorted(set(sizes))]
+def _sections(runs: list[ScaleRun]) -> list[Section]:
     counts = [run["models"] for run in runs]
-
-    def by_stage(key: str) -> dict[str, tuple[Sequence[float], Sequence[float]]]:
-        return {name: (counts, [run["stages"][name][key] for run in runs]) for name in runs[0]["stages"]}
-
-    scores: dict[str, tuple[Sequence[float], Sequence[float]]] = {
-        key.upper(): (counts, [run["results"][0][key] for run in runs]) for key in SCORES
+    first_method = [run["results"][0] for run in runs]
+    scores: Lines = {
+        heading: (counts, [each.get(key) for each in first_method]) for key, heading in HEADINGS["retrieval"].items()
     }
-    rows = [
-        (run["models"], name, *stage.values(), run["index_mb"]) for run in runs for name, stage in run["stages"].items()
+
+    def by_stage(key: Literal["seconds", "client_mb", "worker_mb"]) -> Lines:
+        return {stage: (counts, [run["stages"][stage][key] for run in runs]) for stage in runs[0]["stages"]}
+
+    chart = partial(Chart, log_x=True)
+    return [
+        chart(f"Scores of {first_method[0]['method']}", "models", "per cent", scores),
+        chart("Time", "models", "seconds", by_stage("seconds")),
+        chart("Peak memory of a worker", "models", "MB", by_stage("worker_mb"), "Of workers on this machine only."),
+        chart("Peak memory of the client", "models", "MB", by_stage("client_mb")),
+        usage_table(runs, "All figures"),
     ]
-    blocks: list[Chart | Table] = [
-        Chart(f"Scores of {runs[0]['results'][0]['method']}", "models", "per cent", scores, log_x=True),
-        Chart("Time", "models", "seconds", by_stage("seconds"), log_x=True),
-        Chart(
-            "Peak memory of a worker", "models", "MB", by_stage("worker_mb"), "Of workers on this machine only.", True
-        ),
-        Chart("Peak memory of the client", "models", "MB", by_stage("client_mb"), log_x=True),
-        Table("All figures", ["models", "stage", "client MB", "worker MB", "seconds", "index MB"], rows),
-    ]
-    write_page(report, Page("Scaling", f"Synthetic galleries, seed {synth.seed}.", blocks))
+
+
+@verb(present_scaling, flow=True)
+def scale(
+    work: Location,
+    *,
+    sizes: Annotated[Sequence[int], Flag(name="--size")],
+    methods: MethodNames = (),
+    classes: int | None = None,
+    seed: int = 0,
+    difficulty: float = 1.0,
+    source: Location | None = None,
+    labels: Location | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    cluster: AnyCluster | None = None,
+    progress: bool = True,
+) -> Scaling:
+    """Measure scores, time and memory on synthetic galleries of growing size.
+
+    Args:
+        work: A folder for the galleries, their indexes and scaling.html.
+        sizes: A number of models.
+        methods: A method to index with. By default it is equivariant.
+        classes, seed, difficulty, source, labels: As for `synth`.
+        workers, scheduler, cluster, progress: Where the work runs; see `Cluster`.
+
+    Returns:
+        The figures of each size and stage.
+
+    Example:
+        >>> list(distsub.scale("scaling", sizes=[30])["runs"][0]["stages"])
+        ['synth', 'index', 'top 10', 'evaluate']
+    """
+    from distsub.pipeline.files.outputs import local_path
+    from distsub.pipeline.pages import write_page
+
+    if not len(sizes):
+        raise DistsubError("give at least one --size")
+    report = local_path(Path(work, "scaling.html"))
+    synthesise = partial(synth, classes=classes, seed=seed, difficulty=difficulty, source=source, labels=labels)
+    with running_on(cluster, workers, scheduler, progress) as running:
+        runs = [_run(report.parent, int(size), synthesise, methods, running) for size in sorted(set(sizes))]
+    write_page(report, Page("Scaling", f"Synthetic galleries, seed {seed}.", _sections(runs)))
     return {"runs": runs, "report": str(report)}

@@ -1,62 +1,112 @@
 """`sweep`: scores over a grid of settings. Runs that describe files alike share one index and its stages."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Mapping, Sequence
+from functools import partial
 from itertools import product
+from typing import Annotated, NamedTuple
 
+from distsub.api.indexing import index
+from distsub.api.scores import FOLDS, evaluate
+from distsub.api.verb import MethodNames, verb
 from distsub.errors import DistsubError
-from distsub.kinds.base import kind_named
-from distsub.kinds.registry import method_named
 from distsub.locations import Location, absolute
-from distsub.pipeline.evaluate import score
-from distsub.pipeline.gallery import Gallery
-from distsub.pipeline.indexing.recipe import IndexOptions, listed
-from distsub.pipeline.indexing.run import update_index
-from distsub.pipeline.scores.retrieval import EvaluateOptions
-from distsub.runtime.cluster import Cluster
+from distsub.options import Flag
+from distsub.results.experiments import Sweep, SweptScores, present_sweep
+from distsub.runtime.cluster import AnyCluster, running_on
 from distsub.settings import Json
 
 Grid = Mapping[str, Sequence[object]]
 MOST_RUNS = 2000
 
 
-def _points(grid: Grid) -> list[Json]:
-    return [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
+class _Combinations(NamedTuple):
+    of_kind: list[Json]  #: each needs an index of its own
+    by_method: dict[str, Json]  #: the settings in each method's name
 
 
-def variant(method: str, **settings: object) -> str:
-    """A method's name with settings of its own.
-
-    >>> variant("ica", dimension=40, poses="cbarr")
-    'ica:dimension=40,poses=cbarr'
-    """
-    pairs = ",".join(f"{key}={value}" for key, value in settings.items())
-    return f"{method}{',' if ':' in method else ':'}{pairs}" if pairs else method
+def _points(grid: Grid, settings: Collection[str]) -> list[Json]:
+    """Every combination of those of the grid's settings that are among these."""
+    keys = [key for key in grid if key in settings]
+    return [dict(zip(keys, values, strict=True)) for values in product(*(grid[key] for key in keys))]
 
 
-def sweep(
-    source: Location, work: Location, grid: Grid, indexing: IndexOptions, scoring: EvaluateOptions, cluster: Cluster
-) -> Json:
-    kind = kind_named(indexing.kind or "shape")
-    settable = {
-        name: method_named(kind.name, name, {}).values for name in listed(indexing.methods) or [kind.default_method]
-    }
-    if unknown := grid.keys() - kind.values.keys() - {key for values in settable.values() for key in values}:
-        raise DistsubError(f"cannot vary {unknown.pop()!r}: neither the kind nor any of the methods has that setting")
-    if not 0 < (runs := math.prod(map(len, grid.values()))) <= MOST_RUNS:
+def _combinations(grid: Grid, kind_name: str | None, methods: Sequence[str]) -> _Combinations:
+    from distsub.arrays import listed
+    from distsub.kinds.registry import DEFAULT_KIND, kind_named, method_named, with_settings
+
+    kind = kind_named(kind_name or DEFAULT_KIND)
+    settable = {name: method_named(kind, name, {}).values for name in listed(methods) or [kind.default_method]}
+    for key in grid:
+        if not any(key in settings for settings in (kind.values, *settable.values())):
+            raise DistsubError(f"cannot vary {key!r}: neither the kind nor any of the methods has that setting")
+    runs = math.prod(map(len, grid.values()))
+    if not 0 < runs <= MOST_RUNS:
         raise DistsubError(f"the sweep has {runs:,} combinations; it must have from 1 to {MOST_RUNS:,}")
-    variants = {
-        variant(name, **point): point
-        for name, values in settable.items()
-        for point in _points({key: grid[key] for key in grid if key in values})
-    }
-    results = []
-    for shared in _points({key: grid[key] for key in grid if key in kind.values}):
-        index = f"{absolute(work)}/{'-'.join(['index', *(f'{key}{value}' for key, value in shared.items())])}"
-        update_index(
-            source, index, replace(indexing, methods=list(variants), settings={**indexing.settings, **shared}), cluster
-        )
-        for result in score(Gallery(index), replace(scoring, methods=list(variants)), cluster)["results"]:
-            results.append(result | {"settings": shared | variants.get(result["method"], {}), "index": index})
-    return {"results": results}
+    by_method: dict[str, Json] = {}
+    for name, settings in settable.items():
+        by_method |= {with_settings(name, **point): point for point in _points(grid, settings)}
+    return _Combinations(_points(grid, kind.values), by_method)
+
+
+@verb(present_sweep, flow=True)
+def sweep(
+    source: Location,
+    work: Location,
+    *,
+    vary: Annotated[Grid, Flag("KEY=A,B,...", parse=partial(str.split, sep=","))],
+    methods: MethodNames = (),
+    kind: str | None = None,
+    settings: Mapping[str, object] | None = None,
+    fit_on: Location | None = None,
+    landmarks: Location | None = None,
+    class_level: int | None = None,
+    labels: Location | None = None,
+    queries: Location | None = None,
+    rule: str | None = None,
+    fuse: str | None = None,
+    rerank: bool = False,
+    enrol: int | None = None,
+    folds: int = FOLDS,
+    hands: str | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    cluster: AnyCluster | None = None,
+    progress: bool = True,
+) -> Sweep:
+    """Index `source` under `work` and evaluate it, for every combination of settings.
+
+    Args:
+        source: The repository of files.
+        work: A folder or an s3:// URL for the indexes.
+        vary: A setting and its values.
+        methods: A method to vary. By default it is the kind's own.
+        kind, settings, fit_on, landmarks, class_level: As for `index`.
+        labels, queries, rule, fuse, rerank, enrol, folds, hands: As for `evaluate`.
+        workers, scheduler, cluster, progress: Where the work runs; see `Cluster`.
+
+    Returns:
+        The scores of each combination.
+
+    Example:
+        >>> swept = distsub.sweep("models", "work", vary={"whitening": [0.5, 1]})
+        >>> [each["settings"] for each in swept["results"]]
+        [{'whitening': 0.5}, {'whitening': 1}]
+    """
+    combinations = _combinations(vary, kind, methods)
+    names = list(combinations.by_method)
+    build = partial(
+        index, source, kind=kind, methods=names, fit_on=fit_on, landmarks=landmarks, class_level=class_level
+    )
+    score = partial(evaluate, methods=names, labels=labels, queries=queries, rule=rule, fuse=fuse, rerank=rerank)
+    results: list[SweptScores] = []
+    with running_on(cluster, workers, scheduler, progress) as running:
+        for shared in combinations.of_kind:
+            name = "-".join(["index", *(f"{key}{value}" for key, value in shared.items())])
+            location = f"{absolute(work)}/{name}"
+            build(location, settings={**(settings or {}), **shared}, cluster=running)
+            evaluation = score(location, enrol=enrol, folds=folds, hands=hands, cluster=running)
+            for scores in evaluation["results"]:
+                own = combinations.by_method.get(scores["method"].removesuffix(", re-ranked"), {})
+                results.append({**scores, "settings": shared | own, "index": location})
+    return {"protocol": evaluation["protocol"], "results": results}

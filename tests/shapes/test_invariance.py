@@ -4,8 +4,8 @@ import pytest
 from trimesh import creation
 
 import distsub
+from distsub.arrays import stacked
 from distsub.geometry.mesh import Mesh
-from distsub.pipeline.indexing.describe import stacked
 from distsub.shapes.fields import describe_mesh
 from tests.helpers import moved
 

@@ -1,66 +1,99 @@
-"""What the face and hand tables share: one index of a labelled gallery, and experiments on parts of its people."""
+"""The pipeline, in the terms in which a kind's tables ask for it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-
-from distsub.arrays import Array
-from distsub.labels.csv import as_csv
+from distsub.api.indexing import index
+from distsub.arrays import Array, split_evenly
+from distsub.evaluation.recognition import RecognitionScores
+from distsub.evaluation.retrieval import QueryScores
+from distsub.kinds.base import InputFile, Kind
+from distsub.kinds.study import Result, Study, StudyIndex
+from distsub.labels.classes import Labels
 from distsub.locations import Location
 from distsub.pipeline.files.outputs import write_text
+from distsub.pipeline.files.read import load
+from distsub.pipeline.files.source import Source
 from distsub.pipeline.gallery import Gallery
-from distsub.pipeline.indexing.recipe import IndexOptions
-from distsub.pipeline.indexing.run import update_index
-from distsub.pipeline.scores.recognition import Recognised, evaluate_recognition
-from distsub.pipeline.scores.retrieval import EvaluateOptions
+from distsub.pipeline.pages.retrieval import basis_pictures
+from distsub.pipeline.scores.recognition import evaluate_recognition
+from distsub.pipeline.scores.retrieval import evaluate_retrieval
+from distsub.pipeline.scores.selection import Selection
+from distsub.report import Strips
 from distsub.runtime.cluster import Cluster
 
-FOLDS = 5
+
+def _apply(function: Callable[[InputFile], Result], source: Source, kind: Kind, ids: Sequence[str]) -> list[Result]:
+    return [function(load(source, kind, name).file) for name in ids]
 
 
-class Study:
-    def __init__(self, kind: str, source: Location, work: Path, cluster: Cluster, labels: str | None) -> None:
-        self.kind, self.source, self.work, self.cluster, self.given = kind, source, work, cluster, labels
+@dataclass(frozen=True)
+class _Index(StudyIndex):
+    gallery: Gallery
+    cluster: Cluster
 
-    def begin(self, methods: Sequence[str]) -> Gallery:
-        """Index the gallery, fitted on itself, and learn who is in it."""
-        gallery = self.indexed("index", methods)
-        self.ids = gallery.ids_with_failures
-        self.labels = gallery.labels(self.given, ids=self.ids)
-        self.people = np.random.default_rng(0).permutation(np.unique(self.labels.classes))
-        #: Half of the people have at least this many samples.
-        self.samples = int(np.median(np.bincount(self.labels.numbers())))
-        return gallery
+    @property
+    def ids(self) -> list[str]:
+        return self.gallery.ids_with_failures
 
-    def indexed(self, name: str, methods: Sequence[str], **options: Any) -> Gallery:
-        update_index(self.source, self.work / name, IndexOptions(self.kind, methods, **options), self.cluster)
-        return Gallery(self.work / name)
+    def views(self) -> Array:
+        return self.gallery.views
 
-    def listing(self, people: Array) -> str:
-        """A label file of these people's samples."""
-        chosen = np.isin(self.labels.numbers(), np.searchsorted(np.sort(self.people), people))
-        pairs = zip(self.labels.models[chosen].tolist(), self.labels.classes[chosen], strict=True)
-        rows = [(self.ids[at], person, {0: "r", 1: "l"}.get(self.labels.views.get(at, -1), "")) for at, person in pairs]
-        path = self.work / f"people-{len(people)}-from-{self.people.tolist().index(people[0])}.csv"
-        write_text(path, as_csv(("id", "class", "side"), rows), private=True)
-        return str(path)
+    def labels(self, given: Location | None) -> Labels:
+        return self.gallery.labels(given, ids=self.ids)
 
-    def run(
+    def map_files(self, function: Callable[[InputFile], Result], labels: Location) -> list[Result]:
+        gallery, kind = self.gallery, self.gallery.kind
+        ids = [gallery.ids[at] for at in gallery.labels(labels).models]
+        work = partial(_apply, function, gallery.source, kind)
+        batches = self.cluster.gather(work, split_evenly(ids, kind.batch_size), kind.file_seconds * len(ids))
+        return [result for batch in batches for result in batch]
+
+    def basis_pictures(self, method: str) -> list[Strips]:
+        return basis_pictures(self.gallery, method)
+
+    def retrieval(
+        self, labels: Location, methods: Sequence[str], rule: str, fuse: str | None = None
+    ) -> list[QueryScores]:
+        selection = Selection(labels, methods, rule=rule, fuse=fuse)
+        rankings = evaluate_retrieval(self.gallery, selection, rerank=False, cluster=self.cluster).rankings
+        return [ranking.by_query for ranking in rankings]
+
+    def recognition(
         self,
-        gallery: Gallery,
+        labels: Location | None,
         methods: Sequence[str],
         enrol: int,
-        people: Array | None = None,
-        folds: int = FOLDS,
-        **options: Any,
-    ) -> Recognised:
-        labels = self.given if people is None else self.listing(people)
-        chosen = EvaluateOptions(labels, methods=methods, enrol=enrol, folds=folds, **options)
-        return evaluate_recognition(gallery, chosen, self.cluster)
+        folds: int,
+        queries: Location | None = None,
+        fuse: str | None = None,
+        hands: str | None = None,
+    ) -> RecognitionScores:
+        selection = Selection(labels, methods, queries, fuse=fuse)
+        return evaluate_recognition(self.gallery, selection, enrol, folds, hands, self.cluster)
 
-    def rank1(
-        self, gallery: Gallery, methods: Sequence[str], enrol: int, people: Array | None = None, **options: Any
-    ) -> list[float]:
-        return [each["rank1"] for each in self.run(gallery, methods, enrol, people, **options).results]
+
+@dataclass(frozen=True)
+class PipelineStudy(Study):
+    kind: Kind
+    cluster: Cluster
+
+    def index(
+        self,
+        name: str,
+        methods: Sequence[str],
+        *,
+        source: Location | None = None,
+        settings: Mapping[str, float] | None = None,
+        fit_on: Location | None = None,
+    ) -> StudyIndex:
+        location = self.work / name
+        build = partial(index, source or self.source, location, kind=self.kind.name, cluster=self.cluster)
+        build(methods=methods, settings=settings, fit_on=fit_on)
+        return _Index(Gallery(location), self.cluster)
+
+    def write(self, name: str, text: str) -> Path:
+        write_text(self.work / name, text, self.kind.private)
+        return self.work / name

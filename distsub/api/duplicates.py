@@ -1,0 +1,65 @@
+"""Finding copies."""
+
+from typing import Annotated
+
+from distsub.api.search import Index, gallery_of
+from distsub.api.verb import Csv, Report, Version, verb
+from distsub.locations import Location
+from distsub.options import Flag
+from distsub.results.duplicates import Duplicates, present_duplicates
+from distsub.runtime.cluster import AnyCluster, running_on
+
+__all__ = ["duplicates"]
+
+
+@verb(present_duplicates, flow=True)
+def duplicates(
+    index: Location | Index,
+    other: Location | Index | None = None,
+    *,
+    mirrored: bool = False,
+    rescaled: bool = False,
+    tolerance: Annotated[float, Flag("T")] = 0.01,
+    report: Report = None,
+    csv: Csv = None,
+    at: Version = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    cluster: AnyCluster | None = None,
+    progress: bool = True,
+) -> Duplicates:
+    """Group identical files and copies of one geometry, within `index` or between it and `other`.
+
+    Args:
+        index: A folder, an s3:// URL or an open `Index`.
+        other: A second index. Only groups with members in both are then given.
+        mirrored: Group mirror images too.
+        rescaled: Group other sizes too.
+        tolerance: How far two surfaces may part, in mean radii.
+        report, csv, at: As for `query`.
+        workers, scheduler, cluster, progress: Where the work runs; see `Cluster`.
+
+    Returns:
+        The groups, and the files that could not be checked.
+
+    Example:
+        >>> distsub.duplicates("index")["groups"]
+        []
+    """
+    from distsub.pipeline.files.outputs import local_path, write_text
+    from distsub.pipeline.pages import write_page
+    from distsub.pipeline.pages.duplicates import duplicates_page
+    from distsub.pipeline.search.duplicates import DuplicateOptions, find_duplicates, groups_csv
+
+    galleries = [gallery_of(index, at)]
+    if other is not None:
+        galleries.append(gallery_of(other))
+    report = local_path(report) if report else None
+    csv = local_path(csv) if csv else None
+    with running_on(cluster, workers, scheduler, progress) as running:
+        found = find_duplicates(galleries, DuplicateOptions(mirrored, rescaled, tolerance), running)
+        if csv:
+            write_text(csv, groups_csv(found))
+        if report:
+            write_page(report, duplicates_page(galleries, found, running))
+    return found

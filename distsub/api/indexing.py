@@ -1,0 +1,152 @@
+"""Making an index, and looking after it."""
+
+from collections.abc import Mapping, Sequence
+from typing import Annotated
+
+from distsub.api.verb import MethodNames, Version, verb
+from distsub.locations import Location
+from distsub.options import Flag
+from distsub.results.indexing import IndexInfo, IndexSummary, Pruned, present_info, present_pruned, present_summary
+from distsub.runtime.cluster import AnyCluster, running_on
+from distsub.runtime.sandbox import Allowance
+
+__all__ = ["index", "info", "prune", "restore"]
+MAX_LOSS = 0.1
+
+
+@verb(present_summary, flow=True)
+def index(
+    source: Location,
+    index: Location,
+    *,
+    kind: Annotated[str | None, Flag("shape|face|hand")] = None,
+    methods: MethodNames = (),
+    drop_methods: Annotated[Sequence[str], Flag("M", "--drop-method")] = (),
+    settings: Annotated[Mapping[str, object] | None, Flag(name="--set")] = None,
+    vectors: Annotated[Mapping[str, Location] | None, Flag("NAME=FILE.npz")] = None,
+    fit_on: Annotated[Location | None, Flag("LABELS")] = None,
+    basis: Annotated[Location | None, Flag("OTHER_INDEX")] = None,
+    landmarks: Annotated[Location | None, Flag("FILE")] = None,
+    include: Annotated[Sequence[str], Flag("GLOB")] = (),
+    exclude: Annotated[Sequence[str], Flag("GLOB")] = (),
+    class_level: int | None = None,
+    top_k: Annotated[int | None, Flag("K")] = None,
+    refit: bool = False,
+    retry_failed: bool = False,
+    max_loss: Annotated[float, Flag("SHARE")] = MAX_LOSS,
+    confirm_removals: bool = False,
+    file_seconds: Annotated[float, Flag("S")] = Allowance.seconds,
+    file_gigabytes: Annotated[float, Flag("GB")] = Allowance.gigabytes,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    cluster: AnyCluster | None = None,
+    progress: bool = True,
+) -> IndexSummary:
+    """Create an index of the files under `source`, or bring it up to date. Both are folders or s3:// URLs.
+
+    The index remembers the options from `kind` to `top_k`, so a later run needs none of them.
+
+    Args:
+        source: The repository of files.
+        index: Where the index is kept.
+        kind: What the files are. A new index is of shapes by default.
+        methods: A method to add, perhaps with settings of its own, as in ica:dimension=40.
+        drop_methods: A method to remove from the index.
+        settings: A setting of the kind or of the methods.
+        vectors: Store your own vectors, from the arrays ids and vectors of a NumPy file, as a method of this name.
+        fit_on: Fit on the models that this label file lists.
+        basis: Copy the bases of another index.
+        landmarks: A CSV file of seven landmarks for each face scan.
+        include: Index only the paths that match.
+        exclude: Pass over the paths that match.
+        class_level: Which folder of an id is its class: 1 is the top one, and -1 the last.
+        top_k: Keep so many nearest neighbours of each model in the index; 0 drops the lists.
+        refit: Fit the bases again.
+        retry_failed: Read the files that failed before, even if they are unchanged.
+        max_loss: Stop if more than this share of the models is gone.
+        confirm_removals: Commit however many models are gone.
+        file_seconds: The time that reading one file may take.
+        file_gigabytes: The memory that reading one file may take.
+        workers, scheduler, cluster, progress: Where the work runs; see `Cluster`.
+
+    Returns:
+        The new version's counts, and the files that failed.
+
+    Example:
+        >>> distsub.index("models", "index", methods=["equivariant", "ica:dimension=12"])["models"]
+        48
+    """
+    arguments = dict(locals())
+    from distsub.pipeline.indexing.recipe import IndexOptions
+    from distsub.pipeline.indexing.run import update_index
+    from distsub.store.inspection import summary
+
+    options = IndexOptions.among(arguments)
+    with running_on(cluster, workers, scheduler, progress) as running:
+        return summary(update_index(source, index, options, running))
+
+
+@verb(present_info)
+def info(index: Location, *, verify: bool = False, at: Version = None) -> IndexInfo:
+    """Describe an index and list its versions.
+
+    Args:
+        index: A folder or an s3:// URL.
+        verify: Read every chunk of the version, and fail if any is damaged.
+        at: Read this version instead of the latest.
+
+    Returns:
+        What `index` returned for the version, the options that it remembers, and the list of versions.
+
+    Example:
+        >>> distsub.info("index", verify=True)["kind"]
+        'shape'
+    """
+    from distsub.store import inspection
+    from distsub.store.versions import Snapshot
+
+    snapshot = Snapshot.open(index, at)
+    if verify:
+        inspection.verify(snapshot)
+    return inspection.describe_index(snapshot, verified=verify)
+
+
+@verb(present_summary)
+def restore(index: Location, version: int) -> IndexSummary:
+    """Make an earlier version the latest again. It becomes a new version, so nothing is lost.
+
+    Args:
+        index: A folder or an s3:// URL.
+        version: The number of the version, as `info` lists it.
+
+    Returns:
+        The new version's counts.
+
+    Example:
+        >>> distsub.restore("index", 1)["restored"]
+        1
+    """
+    from distsub.store import inspection, upkeep
+
+    return inspection.summary(upkeep.restore(index, version))
+
+
+@verb(present_pruned)
+def prune(index: Location, *, grace_hours: Annotated[float, Flag("H")] = 168, keep: int = 1) -> Pruned:
+    """Remove old versions, and data that no version needs. While a run is writing, nothing is removed.
+
+    Args:
+        index: A folder or an s3:// URL.
+        grace_hours: Spare whatever was in use this recently.
+        keep: Always keep this many versions.
+
+    Returns:
+        What was removed.
+
+    Example:
+        >>> distsub.prune("index")["versions"]
+        []
+    """
+    from distsub.store import upkeep
+
+    return upkeep.prune(index, grace_hours, keep)

@@ -1,0 +1,282 @@
+"""Opening an index, and asking it about files."""
+
+from collections.abc import Iterable
+from itertools import chain, islice
+from typing import IO, TYPE_CHECKING, Annotated, Any, TypeAlias
+
+from distsub.api.verb import Csv, MethodName, Report, Version, verb
+from distsub.errors import BadFileError, DistsubError
+from distsub.locations import Location
+from distsub.options import PYTHON_ONLY, Flag
+from distsub.results.search import Answer, Comparison, Verdict, present_answers, present_comparison, present_verdict
+from distsub.runtime.cluster import AnyCluster, Cluster, running_on
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+    from PIL.Image import Image
+    from trimesh import Scene, Trimesh
+    from xarray import Dataset
+
+    from distsub.pipeline.gallery import Gallery
+    from distsub.pipeline.search.query import Searcher
+
+    Contents: TypeAlias = bytes | IO[bytes]
+    #: One file, or what stands for one.
+    File: TypeAlias = Location | Trimesh | Scene | tuple[ArrayLike, ArrayLike] | Contents | tuple[Contents, str]
+else:  # these libraries take longer to import than a query takes
+    File = Dataset = Any
+
+__all__ = ["Index", "compare", "open_index", "query", "verify"]
+FileType: TypeAlias = Annotated[str | None, PYTHON_ONLY]
+
+
+@verb(present_answers)
+def query(
+    index: "Location | Index",
+    files: Annotated[File | Iterable[File], Flag(repeats=True)] = (),
+    *,
+    ids: Annotated[str | Iterable[str], Flag("ID", "--id", repeats=True)] = (),
+    file_type: FileType = None,
+    k: Annotated[int, Flag(name="-k")] = 10,
+    method: MethodName = None,
+    rule: str | None = None,
+    rerank: bool = False,
+    report: Report = None,
+    csv: Csv = None,
+    at: Version = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    cluster: AnyCluster | None = None,
+    progress: bool = True,
+) -> list[Answer]:
+    """Find the models nearest to files, or to models of the index.
+
+    A file that cannot be read fails alone: its answer has an `error` and no matches. If all fail, the first error is
+    raised.
+
+    Args:
+        index: A folder, an s3:// URL or an open `Index`.
+        files: A path, a `trimesh.Trimesh`, a `trimesh.Scene`, `(vertices, faces)`, bytes, a file object, or either
+            of the last two in a pair with its type, as in `(data, "stl")`. Or any iterable of these.
+        ids: Query with a model of the index, which is left out of its own matches.
+        file_type: The format of bytes and file objects, such as "stl". By default a file object's name gives it.
+        k: How many matches.
+        method: The method to match with. By default it is the kind's own, or else the first of the index.
+        rule: How poses are matched: assignment, min, optimal or cpca.
+        rerank: Re-rank over the graph of nearest neighbours.
+        report: Write a self-contained HTML page.
+        csv: Also write the result as CSV.
+        at: As for `info`.
+        workers, scheduler, cluster, progress: Where a missing graph is computed for `rerank`; see `Cluster`.
+
+    Returns:
+        An answer for each file, and then for each id.
+
+    Example:
+        >>> mesh = trimesh.load("models/chair-000/chair-000-000000.ply")
+        >>> [answer] = distsub.query("index", mesh, k=3)
+        >>> answer["matches"][0]["id"]
+        'chair-000/chair-000-000000.ply'
+    """
+    from distsub.arrays import listed
+    from distsub.pipeline.files.given import given_files
+    from distsub.pipeline.files.outputs import local_path, write_text
+    from distsub.pipeline.search.query import matches_csv
+
+    searcher = searcher_of(index, at, method, rule)
+    private = searcher.gallery.kind.private
+    report = local_path(report) if report else None
+    csv = local_path(csv) if csv else None
+    given = given_files(files, file_type)
+    shown = []
+    if report:
+        from distsub.pipeline.pages import MOST_ROWS, write_page
+        from distsub.pipeline.pages.query import query_page
+
+        shown = list(islice(given, MOST_ROWS))
+    with running_on(cluster, workers, scheduler, progress) as running:
+        answers = searcher.answers(chain(shown, given), listed(ids), k, rerank, running)
+        if csv:
+            write_text(csv, matches_csv(answers), private)
+        if report:
+            write_page(report, query_page(searcher.gallery, answers, shown, running), private)
+    return answers
+
+
+class Index:
+    """One version of an index, opened once. Every verb that reads an index takes one in place of its location.
+
+    After its first query, a method's features stay in memory if they take under 2 GB.
+
+    Args:
+        location: A folder or an s3:// URL.
+        at: Open this version instead of the latest.
+
+    Example:
+        >>> index = distsub.Index("index")
+        >>> [answer] = index.query(ids=index.ids[0], k=1)
+        >>> index.mesh(answer["matches"][0]["id"]).area > 0
+        np.True_
+    """
+
+    def __init__(self, location: Location, at: int | None = None) -> None:
+        from distsub.pipeline.gallery import Gallery
+
+        self.gallery = Gallery(location, at)
+        self._searchers: dict[tuple[str, str], Searcher] = {}
+
+    def __len__(self) -> int:
+        return len(self.gallery)
+
+    def __repr__(self) -> str:
+        return f"<distsub.Index {self.gallery.url}, version {self.version}: {len(self):,} models>"
+
+    @property
+    def ids(self) -> list[str]:
+        """The ids of the models, sorted. Rows of the dataset and of the neighbour graph are in this order."""
+        return self.gallery.ids
+
+    @property
+    def version(self) -> int:
+        """The version that is open. It stays the same, whatever others commit, until `refresh`."""
+        return self.gallery.manifest.version
+
+    def refresh(self) -> bool:
+        """Move to the latest version, and say whether that is another one."""
+        latest = Index(self.gallery.url)
+        if latest.gallery.manifest == self.gallery.manifest:
+            return False
+        self.gallery = latest.gallery
+        self._searchers = {}
+        return True
+
+    query = query
+
+    def mesh(self, id: str, normalised: bool = False) -> "Trimesh":
+        """A model's `trimesh.Trimesh`, from its file, which must be as it was when it was indexed.
+
+        It is in the file's coordinates or, if `normalised`, as plug-ins see it.
+        """
+        from distsub.pipeline.files.read import original
+
+        kind = self.gallery.mesh_kind("Index.mesh")
+        [entry] = self.gallery.entries(self.gallery.positions([id]).tolist())
+        try:
+            return kind.mesh(original(self.gallery.source, kind, entry), normalised)
+        except BadFileError as error:
+            raise type(error)(f"{self.gallery.source.url}/{entry.id}: {error}") from None
+
+    def thumbnail(self, id: str) -> "Image":
+        """A model's picture as reports show it, as a PIL image. It is drawn from the index if the file is gone."""
+        from PIL.Image import fromarray
+
+        from distsub.pipeline.pages.thumbnails import thumbnails
+
+        [pixels] = thumbnails(self.gallery, self.gallery.positions([id]), Cluster(workers=0, progress=False)).values()
+        return fromarray(pixels)
+
+
+def gallery_of(index: Location | Index, at: int | None = None) -> "Gallery":
+    """An open index serves as it is, unless `at` asks for another of its versions."""
+    if not isinstance(index, Index):
+        return Index(index, at).gallery
+    if at in (None, index.version):
+        return index.gallery
+    return Index(index.gallery.url, at).gallery
+
+
+def searcher_of(index: Location | Index, at: int | None, method: str | None, rule: str | None) -> "Searcher":
+    """An open index keeps its searchers, and so their features."""
+    from distsub.pipeline.search.query import Searcher
+
+    gallery = gallery_of(index, at)
+    indexed = gallery.search_method(method, rule)
+    if not isinstance(index, Index) or gallery is not index.gallery:
+        return Searcher(gallery, indexed, keep=False)
+    return index._searchers.setdefault((indexed.name, indexed.rule), Searcher(gallery, indexed, keep=True))
+
+
+def open_index(index: Location | Index, at: int | None = None) -> Dataset:
+    """Open an index as a lazy `xarray.Dataset` of fields and features by model.
+
+    The features of most methods must be matched over poses, so plain cosine between their rows is wrong. Use
+    `feature_distances` or `neighbour_graph`.
+
+    Args:
+        index: A folder, an s3:// URL or an open `Index`.
+        at: Read this version instead of the latest.
+
+    Returns:
+        A dataset whose dimension `model` has the ids. Each variable's attribute `meaning` describes it.
+
+    Example:
+        >>> distsub.open_index("index")["equivariant_features"].dims
+        ('model', 'equivariant_frame', 'equivariant_feature')
+    """
+    from distsub.pipeline.dataset import as_dataset
+
+    return as_dataset(gallery_of(index, at))
+
+
+@verb(present_comparison)
+def compare(
+    first: File,
+    second: File,
+    *,
+    index: Annotated[Location | Index | None, Flag("INDEX")] = None,
+    file_type: FileType = None,
+) -> Comparison:
+    """Give two meshes' distance, and the transform that lays `second` on `first`.
+
+    Args:
+        first, second: One mesh each, in any of the forms that `query` takes.
+        index: Measure the distance with the basis of this index, instead of one fitted on procedural shapes.
+        file_type: As for `query`.
+
+    Returns:
+        The distance, and the best overlay with its scale, mirroring and deviation.
+
+    Example:
+        >>> box = trimesh.creation.box([1, 2, 3])
+        >>> round(distsub.compare(box, (2 * box.vertices, box.faces))["scale"], 6)
+        2.0
+    """
+    from distsub.pipeline.files.given import given_file
+    from distsub.pipeline.search.compare import compare_files
+
+    gallery = None if index is None else gallery_of(index)
+    return compare_files(given_file(first, file_type, "<first>"), given_file(second, file_type, "<second>"), gallery)
+
+
+@verb(present_verdict)
+def verify(
+    index: Location | Index,
+    person: str,
+    file: File,
+    *,
+    file_type: FileType = None,
+    method: MethodName = None,
+    at: Version = None,
+) -> Verdict:
+    """Accept or reject the claim that `file` is a face or a hand of `person`. A rejection exits with status 3.
+
+    Args:
+        index: A folder, an s3:// URL or an open `Index`.
+        person: The name of the person's folder in the source.
+        file: One sample, in any of the forms that `query` takes.
+        file_type, method, at: As for `query`.
+
+    Returns:
+        The verdict, with the distance and the threshold.
+
+    Example:
+        >>> distsub.verify("face-index", "s0p0003", "faces/s0p0003/1.xyz")["accepted"]
+        True
+    """
+    from distsub.pipeline.files.given import given_file
+
+    searcher = searcher_of(index, at, method, None)
+    if not searcher.gallery.kind.identifies_people:
+        raise DistsubError("verify is for faces and hands; for shapes, use compare")
+    [features] = searcher.features([given_file(file, file_type, "<file>")])
+    return searcher.identifier.verify(person, features)
