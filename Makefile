@@ -1,20 +1,28 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# Two processes, since the slow tests start clusters and servers of their own. A file's tests share its fixtures.
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
 
-.PHONY: demo test lint bench
+.PHONY: demo test quick lint reference bench
 
 demo: $(VENV)/.installed
 	$(BIN)/distsub demo
 
 test: lint
-	$(BIN)/pytest $(PYTEST_ARGS)
+	$(PYTEST) $(PYTEST_ARGS)
+
+quick: $(VENV)/.installed
+	$(PYTEST) --quiet -m 'not slow' $(PYTEST_ARGS)
 
 lint: $(VENV)/.installed
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+reference: $(VENV)/.installed
+	$(BIN)/python docs/make_reference.py >docs/reference.md
 
 # make bench DATA=folder-with-psb
 bench: $(VENV)/.installed
