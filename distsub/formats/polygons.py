@@ -6,6 +6,7 @@ import numpy as np
 from distsub import limits
 from distsub.arrays import Array, for_kernel, ragged_range
 from distsub.geometry.mesh import Mesh, check_indices
+from distsub.geometry.repeats import first_listings
 from distsub.kernels.jit import inline, kernel
 from distsub.kernels.vectors import cross, dot, minus, plus, row
 
@@ -67,6 +68,10 @@ def polygon_mesh(vertices: Array, corners: Array, sizes: Array) -> Mesh:
 
 def _triangulate(vertices: Array, corners: Array, sizes: Array) -> Array:
     starts = np.cumsum(sizes) - sizes
+    # A polygon's reversed twin would be cut along other diagonals, after which it could not be recognised.
+    first = first_listings(vertices, corners, sizes)
+    starts = starts[first]
+    sizes = sizes[first]
     folded = np.zeros(len(sizes), bool)
     normals = np.empty((len(sizes), 3))
     _folded_fans(vertices, corners, starts, sizes, folded, normals)

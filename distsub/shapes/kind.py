@@ -32,7 +32,7 @@ class Shapes(MeshKind):
     box: float = between(2.5, 0.5, 10.0)
 
     name = "shape"
-    revision = 1
+    revision = 2
     extensions = frozenset(formats.READERS)
     picture_fields = ("occupancy", "transform")
     default_method = "equivariant"

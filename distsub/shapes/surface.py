@@ -7,6 +7,7 @@ import numpy as np
 from distsub.arrays import Array
 from distsub.errors import BadFileError
 from distsub.geometry.mesh import Mesh
+from distsub.geometry.repeats import without_repeats
 from distsub.kernels.jit import kernel
 from distsub.kernels.vectors import corners, cross, dot, minus, plus, times
 
@@ -30,7 +31,7 @@ _MOST_PASSES = 3
 @dataclass(frozen=True)
 class Surface:
     vertices: Array  #: normalised: (file's vertices - centre) / radius
-    faces: Array  #: only those with area
+    faces: Array  #: only those with area, and each once
     normals: Array  #: (face, 3) float32, of unit length
     weights: Array  #: (face,) shares of the area
     points: Array  #: (point, 4) float32: position and share of the area
@@ -160,7 +161,7 @@ def _lay_points(vertices: Array, faces: Array, weights: Array, first_points: Arr
 
 
 def normalise(mesh: Mesh) -> Surface:
-    measured = _measured(mesh)
+    measured = _measured(without_repeats(mesh))
     area = float(measured.areas.sum())
     weights = measured.areas / area
     first_points = _first_points(measured, weights)

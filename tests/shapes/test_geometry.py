@@ -34,7 +34,8 @@ def test_a_box_has_its_closed_form_moments():
 def test_normalising_and_voxelising_match_the_oracle(oracle):
     for mesh in SHAPES:
         surface = normalise(mesh)
-        triangles, _, weights = oracle.geometry.centre_and_scale(mesh.vertices[mesh.faces])
+        distinct = {frozenset(map(tuple, corners)): corners for corners in mesh.vertices[mesh.faces]}
+        triangles, _, weights = oracle.geometry.centre_and_scale(np.array(list(distinct.values())))
         assert np.abs(triangles).max() == pytest.approx(np.abs(surface.vertices[surface.faces]).max(), rel=5e-4)
         variances = np.linalg.eigvalsh(surface.covariance)
         frame = principal_frame(surface)

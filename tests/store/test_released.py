@@ -11,30 +11,36 @@ from distsub.arrays import stacked
 from distsub.kinds.base import InputFile
 from distsub.kinds.registry import KINDS
 
-ARCHIVES = sorted(Path(__file__).with_name("released").glob("*.tar.xz"))
+pytestmark = pytest.mark.slow
+
+#: Oldest first. In the last, half of one model's faces are listed twice.
+ARCHIVES = [("0.1.0", "shape"), ("0.1.0", "face"), ("0.1.0", "hand"), ("shape-revision-2", "shape")]
+LATEST = {kind: archive for archive, kind in ARCHIVES}
 
 
 def unpacked(archive, folder):
-    with tarfile.open(archive) as files:
+    with tarfile.open(Path(__file__).with_name("released") / f"{archive}.tar.xz") as files:
         files.extractall(folder, filter="data")
     return folder
 
 
-@pytest.mark.parametrize("archive", ARCHIVES, ids=lambda path: path.name)
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(("archive", "kind"), ARCHIVES)
 def test_a_released_index_opens_serves_and_updates(archive, kind, tmp_path):
     folder = unpacked(archive, tmp_path) / kind
-    count, opened = distsub.info(folder / "index", verify=True)["models"], distsub.Index(folder / "index")
+    count = distsub.info(folder / "index", verify=True)["models"]
+    opened = distsub.Index(folder / "index")
     for method in opened.gallery.manifest.methods:
         assert len(opened.query(ids=opened.ids[0], method=method)[0]["matches"]) == count - 1
     result = distsub.index(folder / "source", folder / "index")
     assert (result["models"], result["changed"], result["failed"]) == (count, 0, [])
+    updated = distsub.Index(folder / "index")
+    assert updated.gallery.manifest.description.revision == updated.gallery.kind.revision
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_todays_revisions_give_what_they_gave_at_release(kind, tmp_path):
     """If this fails after a deliberate change, raise the revision and add an archive."""
-    folder = unpacked(ARCHIVES[-1], tmp_path) / kind
+    folder = unpacked(LATEST[kind], tmp_path) / kind
     gallery = distsub.Index(folder / "index").gallery
     describe = gallery.describer(gallery.method())
     fields = stacked([describe(InputFile(name, (folder / "source" / name).read_bytes())) for name in gallery.ids])
