@@ -2,27 +2,35 @@
 
 from collections.abc import Callable, Mapping
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from distsub.errors import BadFileError
+from distsub.formats.failures import damage_reported
 from distsub.formats.names import format_of, unpacked
 
 if TYPE_CHECKING:
     from distsub.geometry.mesh import Mesh
 
-#: Extension -> the module that reads it, loaded on first use.
+
+class Reader(NamedTuple):
+    module: str  #: loaded on first use; its function `read` takes the file's bytes
+    format_name: str
+
+
+#: By extension.
 READERS = {
-    ".off": "off",
-    ".obj": "obj",
-    ".stl": "stl",
-    ".ply": "ply",
-    ".gltf": "gltf",
-    ".glb": "gltf",
-    ".3mf": "threemf",
-    ".dae": "dae",
-    ".step": "step",
-    ".stp": "step",
-    ".drc": "draco",
+    ".off": Reader("off", "OFF"),
+    ".obj": Reader("obj", "OBJ"),
+    ".stl": Reader("stl", "STL"),
+    ".ply": Reader("ply", "PLY"),
+    ".gltf": Reader("gltf", "glTF"),
+    ".glb": Reader("gltf", "glTF"),
+    ".3mf": Reader("threemf", "3MF"),
+    ".dae": Reader("dae", "COLLADA"),
+    ".fbx": Reader("fbx", "FBX"),
+    ".step": Reader("step", "STEP"),
+    ".stp": Reader("step", "STEP"),
+    ".drc": Reader("draco", "Draco"),
 }
 
 #: How a failed download starts -> what it is.
@@ -35,21 +43,24 @@ _IMPOSTORS = {
 
 def side_files(name: str, data: bytes) -> list[str]:
     """The paths, relative to this file's folder, of other files that hold part of its geometry."""
-    if READERS.get(format_of(name).removesuffix(".gz")) != "gltf":
+    if format_of(name).removesuffix(".gz") not in (".gltf", ".glb"):
         return []
     from distsub.formats import gltf
 
     _, data = _unpacked_mesh(name, data)
-    return gltf.side_files(data)
+    with damage_reported("glTF"):
+        return gltf.side_files(data)
 
 
 def read_geometry(name: str, data: bytes, side_files: Mapping[str, bytes] | None = None) -> "Mesh":
     """Whatever vertices and faces a file holds; a point cloud has no faces."""
     extension, data = _unpacked_mesh(name, data)
-    read: Callable[..., Mesh] = import_module(f"{__name__}.{READERS[extension]}").read
-    if side_files:
-        return read(data, side_files)
-    return read(data)
+    reader = READERS[extension]
+    read: Callable[..., Mesh] = import_module(f"{__name__}.{reader.module}").read
+    with damage_reported(reader.format_name):
+        if side_files:
+            return read(data, side_files)
+        return read(data)
 
 
 def read_mesh(name: str, data: bytes, side_files: Mapping[str, bytes] | None = None) -> "Mesh":

@@ -1,6 +1,7 @@
 """COLLADA, parsed by pycollada. Textures are never opened."""
 
 import io
+import re
 from typing import Any
 
 import collada
@@ -18,6 +19,8 @@ _LOOKS = (
     "library_animations", "library_cameras", "library_effects", "library_images", "library_lights",
     "library_materials", "instance_camera", "instance_light", "bind_material", "extra",
 )  # fmt: skip
+_NUMBER_LISTS = ("float_array", "matrix", "translate", "rotate", "scale", "lookat", "bind_shape_matrix")
+_DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d)")
 
 
 def _primitive(primitive: Any) -> Mesh:
@@ -52,11 +55,27 @@ def _placed(node: Any) -> tuple[Any, Array]:
     return node, getattr(node, "matrix", np.eye(4))
 
 
+def _replace_commas(root: Any) -> None:
+    """Exporters that follow their machine's locale write decimal commas, and a few put commas between numbers."""
+    for element in root.iter(*(f"{{*}}{tag}" for tag in _NUMBER_LISTS)):
+        text = element.text or ""
+        if "," not in text:
+            continue
+        if "." not in text and len(text.split(maxsplit=1)) > 1:
+            text = _DECIMAL_COMMA.sub(".", text)
+        element.text = text.replace(",", " ")
+    for unit in root.iterfind(".//{*}asset/{*}unit[@meter]"):
+        unit.set("meter", unit.get("meter").replace(",", "."))
+
+
 def _load(data: bytes) -> Any:
-    root = etree.fromstring(data, etree.XMLParser(resolve_entities=False, huge_tree=True))
+    # pycollada takes a comment for an unknown element, and stops reading a list at one.
+    parser = etree.XMLParser(resolve_entities=False, huge_tree=True, remove_comments=True, remove_pis=True)
+    root = etree.fromstring(data, parser)
     if root.find(".//{*}ph") is not None:
         raise BadFileError("has polygons with holes, which are not supported; export it as triangles")
     etree.strip_elements(root, *(f"{{*}}{tag}" for tag in _LOOKS))
+    _replace_commas(root)
     return collada.Collada(io.BytesIO(etree.tostring(root)), aux_file_loader=lambda _: None)
 
 
@@ -64,9 +83,9 @@ def read(data: bytes) -> Mesh:
     try:
         document = _load(data)
     except etree.XMLSyntaxError as error:
-        raise BadFileError(f"is cut short or is not XML: {error}") from None
-    except (collada.DaeError, ValueError) as error:
-        raise BadFileError(f"is damaged COLLADA: {error}") from None
+        raise BadFileError(f"is cut short or is not XML: {error.msg}") from None
+    except collada.DaeError as error:
+        raise BadFileError(f"is damaged COLLADA: {error.msg}") from None
     if not document.scenes:
         raise BadFileError("has no scene")
     scene = document.scene or document.scenes[0]

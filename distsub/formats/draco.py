@@ -1,18 +1,24 @@
 """Draco-compressed meshes, alone or inside glTF."""
 
-from distsub.errors import BadFileError, UnavailableFileError, missing_extra
+from typing import Any
+
+from distsub.errors import BadFileError
+from distsub.formats.failures import needs_extra
 from distsub.geometry.mesh import Mesh
 
 
-def read(data: bytes) -> Mesh:
-    try:
+def decode(data: bytes) -> Any:
+    """DracoPy's mesh or point cloud."""
+    with needs_extra("draco", "Draco compression"):
         import DracoPy
-    except ImportError:
-        raise UnavailableFileError(missing_extra("draco", "Draco compression")) from None
     try:
-        decoded = DracoPy.decode(data)
+        return DracoPy.decode(data)
     except (DracoPy.FileTypeException, ValueError) as error:
         raise BadFileError(f"has Draco data that is cut short or damaged: {error}") from None
-    if isinstance(decoded, DracoPy.DracoMesh):
+
+
+def read(data: bytes) -> Mesh:
+    decoded = decode(data)
+    if hasattr(decoded, "faces"):
         return Mesh.checked(decoded.points, decoded.faces)
     return Mesh.of_points(decoded.points)

@@ -1,23 +1,20 @@
 """glTF 2 and GLB: the default scene, at rest."""
 
-from collections.abc import Iterable, Mapping
-from functools import partial
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
 
 import numpy as np
 
 from distsub import limits
-from distsub.arrays import Array, unit
-from distsub.errors import BadFileError
-from distsub.formats import draco
+from distsub.arrays import Array
 from distsub.formats.gltf_data import Asset, Json
-from distsub.formats.polygons import fans, strip
+from distsub.formats.gltf_nodes import IDENTITY, compose, local_transform, parentless, world_transforms
+from distsub.formats.gltf_primitives import Primitive
 from distsub.formats.scene import Contents, flatten
 from distsub.geometry.mesh import Mesh
 
 #: "scene", "node" or "mesh", and its number.
 Key = tuple[str, int]
-_TRIANGLES, _STRIP, _FAN = 4, 5, 6
-_IDENTITY = {"translation": [0, 0, 0], "rotation": [0, 0, 0, 1], "scale": [1, 1, 1]}
 
 
 def side_files(data: bytes) -> list[str]:
@@ -26,94 +23,86 @@ def side_files(data: bytes) -> list[str]:
 
 def read(data: bytes, side_files: Mapping[str, bytes] | None = None) -> Mesh:
     asset = Asset(data, side_files or {})
-    root = ("scene", asset.document.get("scene", 0))
-    try:
-        return flatten(root, partial(_contents, asset), metres=1.0)
-    except (LookupError, TypeError, ValueError) as error:
-        raise BadFileError(f"is damaged glTF: {error!r}") from None
+    return flatten(("scene", asset.document.get("scene", 0)), _Graph(asset).contents, metres=1.0)
 
 
-def _contents(asset: Asset, key: Key) -> Contents[Key]:
-    kind, number = key
-    if kind == "mesh":
-        mesh = asset.document["meshes"][number]
-        drawn = [each for each in mesh["primitives"] if "POSITION" in each["attributes"]]
-        return Contents(meshes=[_primitive(asset, each, mesh.get("weights", [])) for each in drawn])
-    if kind == "node":
-        node = asset.document["nodes"][number]
-        children = _placed(asset.document, node.get("children", []))
-        if "mesh" in node:
-            children.insert(0, (("mesh", node["mesh"]), _instances(asset, node)))
-        return Contents(children=children)
-    return Contents(children=_roots(asset.document, number))
+class _Graph:
+    def __init__(self, asset: Asset) -> None:
+        self.asset = asset
+        self.nodes: list[Json] = asset.document.get("nodes", [])
+        self.meshes: list[Json] = asset.document.get("meshes", [])
 
+    def contents(self, key: Key) -> Contents[Key]:
+        kind, number = key
+        if kind == "scene":
+            return self._scene(number)
+        if kind == "node":
+            return self._node(self.nodes[number])
+        return Contents(meshes=self._primitives({"mesh": number}))
 
-def _roots(document: Json, scene: int) -> list[tuple[Key, Array]]:
-    """A scene's nodes. A file without scenes shows its nodes that have no parent, or else its meshes."""
-    if document.get("scenes"):
-        return _placed(document, document["scenes"][scene].get("nodes", []))
-    if nodes := document.get("nodes"):
-        children = {child for node in nodes for child in node.get("children", [])}
-        return _placed(document, [number for number in range(len(nodes)) if number not in children])
-    return [(("mesh", number), np.eye(4)) for number in range(len(document.get("meshes", [])))]
+    def _scene(self, number: int) -> Contents[Key]:
+        """A file without scenes shows its nodes that have no parent, or else its meshes."""
+        if scenes := self.asset.document.get("scenes"):
+            roots = scenes[number].get("nodes", [])
+        elif self.nodes:
+            roots = parentless(self.nodes)
+        else:
+            return Contents(children=[(("mesh", mesh), np.eye(4)) for mesh in range(len(self.meshes))])
+        return Contents(self._skinned_meshes(roots), self._placed(roots))
 
+    def _node(self, node: Json) -> Contents[Key]:
+        children = self._placed(node.get("children", []))
+        if "mesh" not in node or self._is_skinned(node):
+            return Contents(children=children)
+        if "weights" in node:  # its own morph weights, so it cannot share the mesh with other nodes
+            return Contents(self._primitives(node), children)
+        return Contents(children=[(("mesh", node["mesh"]), self._instances(node)), *children])
 
-def _placed(document: Json, nodes: Iterable[int]) -> list[tuple[Key, Array]]:
-    return [(("node", number), _local_transform(document["nodes"][number])) for number in nodes]
+    def _placed(self, numbers: Iterable[int]) -> list[tuple[Key, Array]]:
+        return [(("node", number), local_transform(self.nodes[number])) for number in numbers]
 
+    def _instances(self, node: Json) -> Array:
+        """The transforms at which a node draws its mesh."""
+        accessors = node.get("extensions", {}).get("EXT_mesh_gpu_instancing", {}).get("attributes")
+        if not accessors:
+            return np.eye(4)
+        count = max(self.asset.document["accessors"][number]["count"] for number in accessors.values())
+        limits.check(count, limits.INSTANCES, "instances of one mesh")
+        parts = {name: np.array([default]) for name, default in IDENTITY.items()}
+        for name in parts:
+            if name.upper() in accessors:
+                parts[name] = self.asset.accessor(accessors[name.upper()])
+        return compose(**parts)
 
-def _local_transform(node: Json) -> Array:
-    if "matrix" in node:
-        return np.array(node["matrix"], float).reshape(4, 4).T
-    parts = {name: np.array([node.get(name, default)], float) for name, default in _IDENTITY.items()}
-    return _compose(**parts).reshape(4, 4)
+    def _primitives(self, node: Json, joints: Array | None = None) -> Iterator[Mesh]:
+        mesh = self.meshes[node["mesh"]]
+        morph_weights = node.get("weights") or mesh.get("weights", [])
+        for description in mesh["primitives"]:
+            if "POSITION" in description["attributes"]:
+                yield Primitive(self.asset, description).mesh(morph_weights, joints)
 
+    def _is_skinned(self, node: Json) -> bool:
+        if "skin" not in node or "mesh" not in node:
+            return False
+        return any("JOINTS_0" in each["attributes"] for each in self.meshes[node["mesh"]]["primitives"])
 
-def _instances(asset: Asset, node: Json) -> Array:
-    """The transforms at which a node draws its mesh."""
-    accessors = node.get("extensions", {}).get("EXT_mesh_gpu_instancing", {}).get("attributes")
-    if not accessors:
-        return np.eye(4)
-    count = max(asset.document["accessors"][number]["count"] for number in accessors.values())
-    limits.check(count, limits.INSTANCES, "instances of one mesh")
-    parts = {name: np.array([default]) for name, default in _IDENTITY.items()}
-    for name in parts:
-        if name.upper() in accessors:
-            parts[name] = asset.accessor(accessors[name.upper()])
-    return _compose(**parts)
+    def _skinned_meshes(self, roots: list[int]) -> Iterator[Mesh]:
+        """These belong to the scene itself: their joints place them, and their own nodes' transforms do not count."""
+        if not any(map(self._is_skinned, self.nodes)):
+            return
+        for number in sorted(world_transforms(self.nodes, roots)):
+            node = self.nodes[number]
+            if self._is_skinned(node):
+                yield from self._primitives(node, self._joints(self.asset.document["skins"][node["skin"]]))
 
+    def _joints(self, skin: Json) -> Array:
+        """(joint, 4, 4): from the bind pose to the scene."""
+        to_scene = np.array([self._world_transforms[joint] for joint in skin["joints"]])
+        if "inverseBindMatrices" not in skin:
+            return to_scene
+        by_column = self.asset.accessor(skin["inverseBindMatrices"])[: len(to_scene)].reshape(-1, 4, 4)
+        return np.asarray(to_scene @ by_column.swapaxes(1, 2))
 
-def _compose(translation: Array, rotation: Array, scale: Array) -> Array:
-    """(instance, 4, 4) from rows of translations, quaternions (x, y, z, w) and scales, which broadcast."""
-    x, y, z, w = unit(rotation.astype(np.float64)).T
-    zero = np.zeros_like(x)
-    skew = np.array([[zero, -z, y], [z, zero, -x], [-y, x, zero]]).transpose(2, 0, 1)
-    turn = np.eye(3) + 2 * w[:, None, None] * skew + 2 * skew @ skew
-    linear = turn * scale[:, None]
-    matrices = np.tile(np.eye(4), (max(len(linear), len(translation)), 1, 1))
-    matrices[:, :3, :3] = linear
-    matrices[:, :3, 3] = translation
-    return matrices
-
-
-def _primitive(asset: Asset, primitive: Json, morph_weights: list[float]) -> Mesh:
-    if compressed := primitive.get("extensions", {}).get("KHR_draco_mesh_compression"):
-        return draco.read(bytes(asset.view(compressed["bufferView"])))
-    vertices = asset.accessor(primitive["attributes"]["POSITION"])
-    for weight, target in zip(morph_weights, primitive.get("targets", []), strict=False):
-        if weight and "POSITION" in target:
-            vertices = vertices + weight * asset.accessor(target["POSITION"])
-    corners = np.arange(len(vertices))
-    if "indices" in primitive:
-        corners = asset.accessor(primitive["indices"])[:, 0]
-    return Mesh.checked(vertices, _triangles(corners, primitive.get("mode", _TRIANGLES)))
-
-
-def _triangles(corners: Array, mode: int) -> Array:
-    if mode == _TRIANGLES:
-        return corners.reshape(-1, 3)
-    if mode == _STRIP:
-        return strip(corners)
-    if mode == _FAN:
-        return fans(corners, np.array([0]), np.array([len(corners)]))
-    return np.empty((0, 3), np.int32)  # points or lines
+    @cached_property
+    def _world_transforms(self) -> dict[int, Array]:
+        return world_transforms(self.nodes, parentless(self.nodes))

@@ -27,16 +27,26 @@ class Contents(Generic[Key]):
 class _Node:
     """A node that has been read, with the size that it will have once flattened."""
 
-    def __init__(self, meshes: list[Mesh], children: list[tuple["_Node", Array]]) -> None:
-        self.meshes = meshes
-        self.children = children
-        self.instances: int = 1
-        self.faces: int = sum(len(mesh.faces) for mesh in meshes)
-        self.vertices: int = sum(len(mesh.vertices) for mesh in meshes)
-        for child, transforms in children:
-            self.instances += child.instances * len(transforms)
-            self.faces += child.faces * len(transforms)
-            self.vertices += child.vertices * len(transforms)
+    def __init__(self) -> None:
+        self.meshes: list[Mesh] = []
+        self.children: list[tuple[_Node, Array]] = []
+        self.instances = 1
+        self.faces = 0
+        self.vertices = 0
+
+    def add_mesh(self, mesh: Mesh) -> None:
+        self.meshes.append(mesh)
+        self._grow(0, len(mesh.faces), len(mesh.vertices))
+
+    def add_child(self, child: "_Node", transforms: Array) -> None:
+        self.children.append((child, transforms))
+        copies = len(transforms)
+        self._grow(copies * child.instances, copies * child.faces, copies * child.vertices)
+
+    def _grow(self, instances: int, faces: int, vertices: int) -> None:
+        self.instances += instances
+        self.faces += faces
+        self.vertices += vertices
         limits.check(self.instances, limits.INSTANCES, "or more instances in its scene")
         limits.check(self.faces, limits.FACES, "or more faces with its instances")
         limits.check(self.vertices, limits.VERTICES, "or more vertices with its instances")
@@ -67,11 +77,13 @@ def _parents_first(root: Key, contents: Callable[[Key], Contents[Key]]) -> list[
             raise BadFileError("has a scene that contains itself")
         limits.check(len(ancestors), limits.SCENE_DEPTH, "or more levels in its scene")
         found = contents(key)
-        meshes = list(found.meshes)
+        node = _Node()
+        for mesh in found.meshes:
+            node.add_mesh(mesh)
         ancestors.append(key)
-        children = [(visit(child), transforms.reshape(-1, 4, 4)) for child, transforms in found.children]
+        for child, transforms in found.children:
+            node.add_child(visit(child), transforms.reshape(-1, 4, 4))
         ancestors.pop()
-        node = _Node(meshes, children)
         finished.append(node)
         return node
 

@@ -1,5 +1,7 @@
 """STL, binary and text."""
 
+import re
+
 import numpy as np
 
 from distsub import limits
@@ -12,8 +14,11 @@ from distsub.geometry.mesh import Mesh
 _COUNT = slice(80, 84)
 _FACET = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attribute", "<u2")])
 _UTF16_FACET = "facet".encode("utf-16-be")
-_KEYWORDS = ("vertex", "endloop", "endfacet", "endsolid", "solid")
-_VERTEX, _END_LOOP, _END_FACET, _END_SOLID, _SOLID = range(5)
+_VERTEX = 0
+_BEFORE_VERTEX = re.compile(rb"[ \t](?=vertex[ \t]+[-+.\d])", re.IGNORECASE)
+_BEFORE_END = re.compile(rb"(?<=[\d.])[ \t]+(?=end)", re.IGNORECASE)
+#: Some writers never end their solid, but then they stop between two facets.
+_PROPER_ENDING = re.compile(rb"end[\s_-]*solid|end[\s_-]*facet[\0- ]*\Z", re.IGNORECASE)
 
 
 def read(data: bytes) -> Mesh:
@@ -50,26 +55,31 @@ def _facet_count(promised: int, body: memoryview) -> int:
 
 
 def _read_text(text: bytes) -> Mesh:
-    lines = split_lines(text, _KEYWORDS)
+    """A facet is a run of vertex lines. The words around it are spelt in many ways, and say nothing more."""
+    lines = _vertex_a_line(text)
     is_vertex = lines.tags == _VERTEX
-    if not is_vertex.any() and _SOLID not in lines.tags[:1]:
-        raise BadFileError("is not an STL file: it has neither facets as text nor a binary header")
-    _check_ending(lines)
-    ends_loop = lines.tags == _END_LOOP
-    sizes = np.diff(np.cumsum(is_vertex)[ends_loop], prepend=0)
-    lines[ends_loop].require(sizes >= 3, "ends a facet of fewer than three vertices")
-    if sizes.sum() != is_vertex.sum():
-        raise BadFileError("has vertices outside any facet")
+    if not is_vertex.any():
+        if not text[:200].lstrip().lower().startswith(b"solid"):
+            raise BadFileError("is not an STL file: it has neither facets as text nor a binary header")
+        return Mesh.of_points(np.empty((0, 3)))
+    edges = np.flatnonzero(np.diff(is_vertex, prepend=False, append=False))
+    starts, stops = edges.reshape(-1, 2).T
+    ends_properly = _PROPER_ENDING.search(lines.text, lines.offsets[stops[-1] - 1]) is not None
+    lines[-1:].require(np.array([ends_properly]), "is the last, so the file is cut short")
+    sizes = stops - starts
+    lines[starts].require(sizes >= 3, "starts a facet of fewer than three vertices")
     return _unshared(lines[is_vertex].points(), sizes)
 
 
-def _check_ending(lines: Lines) -> None:
-    """Some writers never end their solid, but then they stop between two facets."""
-    solid_ends = np.flatnonzero(lines.tags == _END_SOLID)
-    if len(solid_ends) and _VERTEX not in lines.tags[solid_ends[-1] :]:
-        return
-    last = lines[-1:]
-    last.require(np.isin(last.tags, (_END_FACET, _SOLID)), "is the last, so the file is cut short")
+def _vertex_a_line(text: bytes) -> Lines:
+    """The lines of the text, broken anew if its writer has put a whole facet on one."""
+    lines = split_lines(text, ("vertex",))
+    numbers = lines.lengths[lines.tags == _VERTEX]
+    if len(numbers) and numbers.max() <= 3:
+        return lines
+    text = _BEFORE_VERTEX.sub(b"\n", text)
+    text = _BEFORE_END.sub(b"\n", text)
+    return split_lines(text, ("vertex",))
 
 
 def _unshared(vertices: Array, sizes: Array) -> Mesh:
