@@ -28,9 +28,8 @@ def _load(data: bytes) -> Any:
         path.write_bytes(data)
         try:
             return assimp_py.import_file(str(path), assimp_py.Process_Triangulate)
-        except RuntimeError as error:
-            cause = str(error).rpartition(f"{path}': ")[2]
-            raise BadFileError(f"is cut short or is not FBX: {cause}") from None
+        except RuntimeError:  # its text cannot be passed on: for a file without meshes, it is an earlier file's
+            raise BadFileError("is cut short, holds no mesh, or is not FBX 7 or later") from None
         except ValueError:  # the binding hands over triangles only
             raise BadFileError("holds lines or points, which the FBX reader refuses; export only the meshes") from None
 

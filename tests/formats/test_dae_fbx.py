@@ -39,11 +39,12 @@ def test_fbx_keeps_its_numbers_concave_polygons_and_instances():
 @pytest.mark.parametrize(
     ("data", "cause"),
     [
-        (FBX[:-30], "^is cut short or is not FBX: FBX-Parser .* unexpected end of file"),
+        (FBX[:-30], "is cut short"),
         (b"mtllib other.mtl\nv 0 0 0\nv 1 0 0\nv 0 1 0\nf 1 2 3\n", "is not FBX"),
         (fbx(BRACKET_VERTICES, [[0, 1, 2], [0, 7]]), "lines or points"),
+        (FBX.replace(b"Geometry: 1", b"Other: 1"), "holds no mesh"),
     ],
-    ids=["cut", "another format", "lines"],
+    ids=["cut", "another format", "lines", "no mesh"],
 )
 def test_fbx_refusals_name_the_cause(data, cause):
     with pytest.raises(BadFileError, match=cause):

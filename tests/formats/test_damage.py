@@ -11,7 +11,7 @@ from distsub.errors import BadFileError
 from distsub.formats import read_mesh, side_files
 from tests.formats.writers import Gltf, bambu_parts, box, dae, prusa_parts, zipped
 
-PYTHON_WORDS = re.compile(r"\w(Error|Exception)\b|NoneType|object (has|is)|<class|0x[0-9a-f]{6}|invalid literal")
+PYTHON_WORDS = re.compile(r"\w(Error|Exception)\b|NoneType|' object (has|is)|<class|0x[0-9a-f]{6}|invalid literal")
 STRANGE_VALUES = [None, -1, 10**12, 0.5, "x", [], {}, [[0]], True]
 PLATE = box(high=(10, 8, 2))
 PEG = box((1, 1, -5), (3, 4, 5))
