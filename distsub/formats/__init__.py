@@ -30,6 +30,8 @@ READERS = {
     ".fbx": Reader("fbx", "FBX"),
     ".step": Reader("step", "STEP"),
     ".stp": Reader("step", "STEP"),
+    ".iges": Reader("iges", "IGES"),
+    ".igs": Reader("iges", "IGES"),
     ".drc": Reader("draco", "Draco"),
 }
 

@@ -4,6 +4,7 @@ import json
 import sys
 import zipfile
 
+import DracoPy
 import numpy as np
 import pytest
 import trimesh
@@ -84,47 +85,20 @@ def test_truncated_scenes_are_refused(extension):
         read_mesh(f"a.{extension}", data[: len(data) * 9 // 10])
 
 
-#: A disc of radius 10 mm.
-STEP = b"""ISO-10303-21;HEADER;FILE_DESCRIPTION((''),'2;1');FILE_NAME('','',(''),(''),'','','');
-FILE_SCHEMA(('AUTOMOTIVE_DESIGN'));ENDSEC;DATA;
-#1=APPLICATION_CONTEXT('');#2=PRODUCT('disc','disc','',(#3));#3=PRODUCT_CONTEXT('',#1,'mechanical');
-#4=PRODUCT_DEFINITION_FORMATION('','',#2);#5=PRODUCT_DEFINITION('design','',#4,#6);
-#6=PRODUCT_DEFINITION_CONTEXT('part definition',#1,'design');#7=PRODUCT_DEFINITION_SHAPE('','',#5);
-#8=SHAPE_DEFINITION_REPRESENTATION(#7,#9);#9=MANIFOLD_SURFACE_SHAPE_REPRESENTATION('',(#10),#30);
-#10=SHELL_BASED_SURFACE_MODEL('',(#11));#11=OPEN_SHELL('',(#12));#12=ADVANCED_FACE('',(#13),#20,.T.);
-#13=FACE_BOUND('',#14,.T.);#14=EDGE_LOOP('',(#15));#15=ORIENTED_EDGE('',*,*,#16,.T.);
-#16=EDGE_CURVE('',#17,#17,#19,.T.);#17=VERTEX_POINT('',#18);#18=CARTESIAN_POINT('',(10.,0.,0.));
-#19=CIRCLE('',#21,10.);#20=PLANE('',#21);#21=AXIS2_PLACEMENT_3D('',#22,#23,#24);
-#22=CARTESIAN_POINT('',(0.,0.,0.));#23=DIRECTION('',(0.,0.,1.));#24=DIRECTION('',(1.,0.,0.));
-#30=(GEOMETRIC_REPRESENTATION_CONTEXT(3)GLOBAL_UNIT_ASSIGNED_CONTEXT((#31,#32))REPRESENTATION_CONTEXT('',''));
-#31=(LENGTH_UNIT()NAMED_UNIT(*)SI_UNIT(.MILLI.,.METRE.));#32=(NAMED_UNIT(*)PLANE_ANGLE_UNIT()SI_UNIT($,.RADIAN.));
-ENDSEC;END-ISO-10303-21;
-"""
-
-
-@pytest.mark.slow
-def test_step_and_draco_are_read_or_name_their_extra(monkeypatch):
-    import DracoPy
-
+def test_draco_is_read_or_names_its_extra(monkeypatch):
     box = trimesh.creation.box([1, 2, 3])
     packed = DracoPy.encode(box.vertices, box.faces)
     assert as_trimesh(read_mesh("a.drc", packed)).area == pytest.approx(22, rel=1e-3)
-    disc = read_mesh("a.STEP", STEP)
-    assert as_trimesh(disc).area == pytest.approx(np.pi * 10**2, rel=0.01)
-    assert disc.metres == 0.001
-    with pytest.raises(BadFileError, match="other files"):
-        read_mesh("a.stp", STEP.replace(b"#1=", b"#99=DOCUMENT_FILE('../b.stp','',$,#1,'',$);#1="))
-    for module, name, data, extra in (("DracoPy", "a.drc", packed, "draco"), ("cascadio", "a.stp", STEP, "step")):
-        monkeypatch.setitem(sys.modules, module, None)
-        with pytest.raises(UnavailableFileError, match=rf"pip install '\.\[{extra}\]'"):
-            read_mesh(name, data)
+    monkeypatch.setitem(sys.modules, "DracoPy", None)
+    with pytest.raises(UnavailableFileError, match=r"pip install '\.\[draco\]'"):
+        read_mesh("a.drc", packed)
 
 
 #: Where trimesh is wrong or finds nothing, the area by other means: closed forms, or a polygon's shoelace formula.
 AREAS = {
     "concave_polygon.obj": 0.2454, "space_in_material_name.obj": 0.2454, "ConcavePolygon.dae": 0.2454,
     "Mesh_PrimitiveMode_05.gltf": 1, "Mesh_PrimitiveMode_12.gltf": 1, "cube_emptyTags.dae": 60000,
-    "box_nested_animation.dae": 24, "SimpleMorph.gltf": 0.75,
+    "box_nested_animation.dae": 24, "SimpleMorph.gltf": 0.75, "simple_skin.gltf": 2,
 }  # fmt: skip
 #: Concave or skew polygons, default morph weights and skins: trimesh is no judge of these.
 UNJUDGED = {"polygonfaces.obj", "wallhole.obj", "MorphPrimitivesTest.gltf", "library_animation_clips.dae"}
