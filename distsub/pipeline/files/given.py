@@ -122,7 +122,9 @@ def _contents(item: Any, file_type: str | None) -> InputFile:
     if _is_arrays(item):
         return _from_arrays(*item)
     if not _is_mesh(item):
-        raise BadFileError(f"is a {type(item).__name__}, not a path, a mesh, (vertices, faces), bytes or a file object")
+        raise BadFileError(
+            f"is of type {type(item).__name__}, not a path, a mesh, (vertices, faces), bytes or a file object"
+        )
     mesh = item if hasattr(item, "vertices") else item.to_mesh()
     return _from_arrays(mesh.vertices, getattr(mesh, "faces", ()))
 

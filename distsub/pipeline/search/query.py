@@ -111,7 +111,8 @@ class Searcher:
 
     def _neighbour_graph(self, cluster: Cluster) -> Graph:
         if self._graph is None:
-            self._graph = Graph.of(self.gallery.neighbours(self.indexed, NEIGHBOURS, cluster))
+            lists = cluster.stage("neighbours", self.gallery.neighbours, self.indexed, NEIGHBOURS, cluster)
+            self._graph = Graph.of(lists)
         return self._graph
 
     def _targets(self) -> Iterator[tuple[Array, Distances]]:
