@@ -1,8 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-# Two processes, since the slow tests start clusters and servers of their own. A file's tests share its fixtures.
-PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
+# Only two processes of one thread, since tests start clusters and servers too. A file's tests share its fixtures.
+PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 .PHONY: demo test quick lint reference bench
 

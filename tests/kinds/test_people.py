@@ -12,6 +12,7 @@ from distsub.kinds.registry import kind_named
 from distsub.store.versions import Snapshot
 from tests.helpers import features, run, run_json
 
+pytestmark = pytest.mark.slow
 PEOPLE = 12
 
 

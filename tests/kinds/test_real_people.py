@@ -10,6 +10,8 @@ from PIL import Image
 import distsub
 from tests.helpers import SHARED
 
+pytestmark = pytest.mark.slow
+
 
 def rates(index, enrol, **options):
     return distsub.evaluate(index, enrol=enrol, **options)["results"][0]

@@ -99,9 +99,10 @@ def test_the_kernels_are_right_without_wide_vectors(tmp_path):
         "-p",
         "no:cacheprovider",
         "-k",
-        "scipy or widths or posing_a_field",
+        "scipy or widths or posing_a_field or closed_form or 16th_power",
         __file__,
         "tests/shapes/test_geometry.py",
+        "tests/geometry/test_volumes.py",
     ]
     done = subprocess.run([sys.executable, "-m", "pytest", *chosen], env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout

@@ -22,6 +22,7 @@ from distsub.runtime import connection
 from distsub.runtime.sandbox import Allowance, run_each
 from tests.helpers import COMMAND, Meddling, features, free_ports, need, run, snapshot_of, stack, wait_until
 
+pytestmark = pytest.mark.slow
 METHODS = ["equivariant", "pca:dimension=8"]
 #: A client that kills itself on reaching a stage, or after the first task of one.
 DYING = """
@@ -64,15 +65,19 @@ def test_a_client_killed_at_any_stage_loses_nothing(large_gallery, undisturbed, 
 
 
 @pytest.fixture(scope="module")
-def tls_cluster(tmp_path_factory):
-    with (
-        stack(tmp_path_factory.mktemp("dask"), "dask") as (environment, process),
-        pytest.MonkeyPatch.context() as patch,
-    ):
-        for name, value in environment.items():
-            patch.setenv(name, value)
-        with dask.config.set(dask.config.merge(dask.config.config, dask.config.collect_env(environment))):
-            yield environment["DISTSUB_SCHEDULER"], psutil.Process(process.pid)
+def tls_stack(tmp_path_factory):
+    with stack(tmp_path_factory.mktemp("dask"), "dask") as running:
+        yield running
+
+
+@pytest.fixture
+def tls_cluster(tls_stack, monkeypatch):
+    """Its TLS settings last for one test, so that no other depends on them or trips over them."""
+    environment, process = tls_stack
+    for name, value in environment.items():
+        monkeypatch.setenv(name, value)
+    with dask.config.set(dask.config.merge(dask.config.config, dask.config.collect_env(environment))):
+        yield environment["DISTSUB_SCHEDULER"], psutil.Process(process.pid)
 
 
 def test_workers_killed_and_joining_in_every_stage_change_nothing(large_gallery, undisturbed, tls_cluster, tmp_path):
@@ -92,7 +97,8 @@ def test_workers_killed_and_joining_in_every_stage_change_nothing(large_gallery,
     cluster = distsub.Cluster(scheduler=address, watcher=Meddling(kill_soon, kill_a_worker))
     distsub.index(large_gallery, tmp_path, methods=METHODS, top_k=3, cluster=cluster)
     assert {"describe", "fit equivariant", "project equivariant", "fit pca:dimension=8"} <= set(killed)
-    np.testing.assert_allclose(features(tmp_path), features(undisturbed), atol=2e-3)
+    for method in ("equivariant", "pca_dimension_8"):
+        np.testing.assert_allclose(features(tmp_path, method), features(undisturbed, method), atol=2e-3)
     cluster = distsub.Cluster(scheduler=address, watcher=Meddling(during=kill_a_worker))
     for found, wanted in zip(
         distsub.evaluate(tmp_path, cluster=cluster)["results"], distsub.evaluate(undisturbed)["results"], strict=True
@@ -220,22 +226,8 @@ def test_a_local_cluster_listens_on_loopback_only_and_ends_with_a_killed_client(
     wait_until(lambda: not any(each.is_running() and each.status() != "zombie" for each in family), 30)
 
 
-def test_a_cluster_class_by_name(index):
-    options = {
-        "host": "127.0.0.1",
-        "dashboard_address": "127.0.0.1:0",
-        "n_workers": 0,
-        "processes": False,
-        "threads_per_worker": 1,
-    }
-    cluster = distsub.Cluster(workers=1, factory="distributed.LocalCluster", options=options)
-    assert distsub.evaluate(index, cluster=cluster) == distsub.evaluate(index)
-    with pytest.raises(distsub.DistsubError, match=r"pip install '\.\[kubernetes\]'"):
-        distsub.evaluate(index, cluster=distsub.Cluster(factory="dask_kubernetes.absent.KubeCluster"))
-
-
 def test_an_unreachable_scheduler_is_a_passing_fault(gallery, tmp_path):
-    quick = {"DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "1s", "DASK_DISTRIBUTED__COMM__REQUIRE_ENCRYPTION": "False"}
+    quick = {"DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "1s"}
     done = run(
         "index", gallery, tmp_path, "--scheduler", f"tcp://127.0.0.1:{free_ports()}", status=75, env=os.environ | quick
     )

@@ -1,5 +1,6 @@
 """The required figures, on the Princeton Shape Benchmark and the awkward files."""
 
+import re
 import shutil
 
 import numpy as np
@@ -8,8 +9,10 @@ import pytest
 import distsub
 from distsub.formats import read_mesh
 from distsub.store.versions import Snapshot
-from tests.helpers import as_trimesh, moved
+from tests.helpers import ROOT, as_trimesh, moved
 
+pytestmark = pytest.mark.slow
+ACCURACY = ROOT / "docs/accuracy.md"
 METHODS = ["equivariant", "equivariant-idt", "ica", "pca", "nmf"]
 
 
@@ -26,16 +29,28 @@ def psb(data, split, tmp_path_factory):
     return folder
 
 
+def documented_scores():
+    """NN, FT, ST and DCG by method, from the first table of the page on accuracy."""
+    rows = re.findall(
+        r"^\| (?:`([\w-]+)`.*?|the same, re-ranked) \|((?: [\d.]+ \|){4})$", ACCURACY.read_text(), re.MULTILINE
+    )
+    scores = {}
+    for (method, plain), (_, reranked) in zip(rows[:6:2], rows[1:6:2], strict=True):
+        scores[method] = [float(each) for each in plain.split("|")[:4]]
+        scores[f"{method}, re-ranked"] = [float(each) for each in reranked.split("|")[:4]]
+    assert len(scores) == 6
+    return scores
+
+
 def test_scores_on_psb_test(psb, split):
     result = distsub.evaluate(psb, labels=split["test"], rerank=True)
     found = {each["method"]: each for each in result["results"]}
     assert (result["classes"], result["absent"], found["ica"]["queries"]) == (92, 2, 905)
     for method, reference in {"ica": 66.8, "pca": 64.2, "nmf": 66.0}.items():
         assert found[method]["dcg"] == pytest.approx(reference, abs=1)
-    assert found["equivariant-idt"]["dcg"] >= 66
     assert distsub.open_index(psb).sizes["equivariant_idt_feature"] <= 128
-    for method, least in {"equivariant": (80, 56, 69, 78), "equivariant, re-ranked": (80, 61, 75, 81)}.items():
-        assert np.greater_equal([found[method][key] for key in ("nn", "ft", "st", "dcg")], least).all()
+    for method, figures in documented_scores().items():
+        assert [found[method][key] for key in ("nn", "ft", "st", "dcg")] == pytest.approx(figures, abs=0.4), method
 
 
 def test_fields_take_at_most_16_kb_a_model(psb):

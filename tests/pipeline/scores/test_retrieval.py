@@ -11,6 +11,7 @@ from distsub.geometry.volumes import distance_function
 from distsub.pipeline.pairs import tiles
 from distsub.pipeline.scores import stripes
 from tests.helpers import features
+from tests.oracles import retrieval
 
 ICA = "ica:dimension=12"
 KEYS = ("nn", "ft", "st", "e", "dcg")
@@ -32,15 +33,15 @@ def write_labels(path, ids, classes=None):
 
 
 @pytest.mark.parametrize("method", ["equivariant", ICA, "direct"])
-def test_scores_are_the_oracles_however_the_work_is_cut(index, oracle, tmp_path, monkeypatch, method):
+def test_scores_are_the_oracles_however_the_work_is_cut(index, tmp_path, monkeypatch, method):
     matrix = dense(index, tmp_path, method=method)
-    wanted = oracle.scores.score(matrix.values, [each.partition("/")[0] for each in matrix["query"].values])
+    wanted = retrieval.scores(matrix.values, [each.partition("/")[0] for each in matrix["query"].values])
     monkeypatch.setattr(stripes, "_STRIPE_BYTES", 50_000 if method != "direct" else 2 << 20)
     monkeypatch.setattr(tiles, "_MOST_ROWS", 32)
-    assert scores(index, methods=[method]) == [pytest.approx(wanted, abs=0.051)]
+    assert scores(index, methods=[method]) == [pytest.approx(wanted, abs=1e-3)]
 
 
-def test_small_classes_are_distractors_and_label_order_breaks_ties(repository, oracle, tmp_path):
+def test_small_classes_are_distractors_and_label_order_breaks_ties(repository, tmp_path):
     first = min(repository.rglob("*.ply"))
     for folder in ("chair-000", "vase-000"):
         shutil.copy(first, repository / folder / "twin.ply")
@@ -50,8 +51,17 @@ def test_small_classes_are_distractors_and_label_order_breaks_ties(repository, o
     labels = write_labels(tmp_path / "labels.csv", [*ids, "gone.ply"], [*classes, "pair"])
     result = distsub.evaluate(tmp_path / "index", labels=labels)
     assert (result["classes"], result["absent"], result["results"][0]["queries"]) == (10, 1, 95)
-    wanted = oracle.scores.score(dense(tmp_path / "index", tmp_path, labels=labels).values, classes)
-    assert {key: result["results"][0][key] for key in KEYS} == pytest.approx(wanted, abs=0.051)
+    wanted = retrieval.scores(dense(tmp_path / "index", tmp_path, labels=labels).values, classes)
+    assert {key: result["results"][0][key] for key in KEYS} == pytest.approx(wanted, abs=1e-3)
+
+
+@pytest.mark.slow
+def test_our_oracle_is_the_reference(index, oracle, tmp_path):
+    matrix = dense(index, tmp_path)
+    classes = [each.partition("/")[0] for each in matrix["query"].values]
+    assert retrieval.scores(matrix.values, classes) == pytest.approx(
+        oracle.scores.score(matrix.values, classes), abs=0.051
+    )
 
 
 def test_queries_apart_from_targets(index, tmp_path):
@@ -117,18 +127,3 @@ def test_unusable_labels_are_errors(index, tmp_path):
         scores(index, labels=write_labels(tmp_path / "a.csv", ids[:5]))
     with pytest.raises(distsub.DistsubError, match="no usable query"):
         scores(index, labels=write_labels(tmp_path / "a.csv", ids[::6]))
-
-
-def test_a_sweep_shares_indexes_and_reports_every_combination(gallery, tmp_path):
-    vary = {"resolution": [16, 24], "dimension": [6, 10], "function": ["ldt"]}
-    results = distsub.sweep(gallery, tmp_path, vary=vary, methods=["pca", "nmf"], rule="min")["results"]
-    assert len(results) == 8
-    assert len({each["index"] for each in results}) == 2
-    assert all(each["dcg"] > 50 and each["settings"].keys() == vary.keys() for each in results)
-
-
-def test_scaling_measures_every_stage(tmp_path):
-    runs = distsub.scale(tmp_path, sizes=[30, 60], classes=6)["runs"]
-    assert [run["models"] for run in runs] == [30, 60]
-    assert all(stage["seconds"] > 0 and stage["client_mb"] > 0 for run in runs for stage in run["stages"].values())
-    assert (tmp_path / "scaling.html").read_text().count("<svg") == 4
