@@ -59,7 +59,10 @@ Posing = Callable[[Array, Array], Array]
 
 
 def pose_volume(volume: Array, matrix: Array) -> Array:
-    """The last three axes, a grid centred on the origin, as they would be for the posed shape."""
+    """A field whose last three axes are a grid centred on the origin, as it would be for the posed shape.
+
+    This is the posing rule of a `Descriptor` whose field is a cube of cells along x, y and z.
+    """
     first_axis = volume.ndim - 3
     source_axes = first_axis + np.abs(matrix).argmax(1)
     reversed_axes = first_axis + np.flatnonzero(matrix.sum(1) < 0)
