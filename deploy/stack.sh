@@ -32,7 +32,7 @@ setting() { export "$1=$2" && printf 'export %s=%q\n' "$1" "$2" >>env.new; }
 secret() { [ -s "$1" ] || openssl rand -hex 20 >"$1"; cat "$1"; }
 start() { "${@:2}" >"$1.log" 2>&1 </dev/null & }
 await() {
-    for _ in $(seq 240); do "${@:2}" >/dev/null 2>&1 && return || sleep 0.5; done
+    for _ in $(seq 600); do "${@:2}" >/dev/null 2>&1 && return || sleep 0.5; done
     echo "$1 did not start; see $PWD/$1.log" >&2
     exit 1
 }

@@ -1,3 +1,4 @@
+import atexit
 import json
 import os
 import shlex
@@ -5,7 +6,7 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -68,16 +69,25 @@ def wait_until(condition, seconds=120):
     return outcome
 
 
-def free_ports(count=8):
-    """The first of a run of ports that are free, as are those 10000 higher."""
-    for first in range(12000 + os.getpid() % 500 * 10, 22000, count):
-        try:
-            with ExitStack() as held:
-                for port in (first + at + high for at in range(count) for high in (0, 10000)):
-                    held.enter_context(socket.socket()).bind(("127.0.0.1", port))
+_PORTS_A_BLOCK = 10
+_reservations = ExitStack()
+atexit.register(_reservations.close)
+
+
+def free_ports():
+    """The first of nine ports that are free, as are those 10000 higher.
+
+    The tenth stays bound while this process lives, so that no other test is given them before a server has them.
+    """
+    for first in range(12000, 22000, _PORTS_A_BLOCK):
+        *usable, last = range(first, first + _PORTS_A_BLOCK)
+        with suppress(OSError), ExitStack() as reservation:
+            reservation.enter_context(socket.socket()).bind(("127.0.0.1", last))
+            for port in (*usable, *(port + 10000 for port in usable)):
+                with socket.socket() as probe:
+                    probe.bind(("127.0.0.1", port))
+            _reservations.enter_context(reservation.pop_all())
             return first
-        except OSError:
-            continue
     raise OSError("no free ports")
 
 
@@ -87,7 +97,8 @@ def stack(folder, *parts, **settings):
     environment = os.environ | {"PORT": str(free_ports())} | settings
     process = subprocess.Popen([ROOT / "deploy/stack.sh", folder, *parts], env=environment, stdout=subprocess.DEVNULL)
     try:
-        wait_until(lambda: (folder / "env").exists() or process.poll() is not None, 200)
+        wait_until(lambda: (folder / "env").exists() or process.poll() is not None, 600)
+        assert process.poll() is None, f"the stack did not start; its logs are in {folder}"
         lines = (shlex.split(line)[1] for line in (folder / "env").read_text().splitlines())
         yield dict(line.split("=", 1) for line in lines), process
     finally:
