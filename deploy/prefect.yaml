@@ -1,5 +1,5 @@
 # Deployments for `distsub submit --deployment main`, and an example of a nightly run.
-# Register them with: prefect deploy --prefect-file deploy/prefect.yaml --all
+# Once a worker has made the pool, register them with: prefect deploy --prefect-file deploy/prefect.yaml --all
 name: distsub
 
 # The flows come from the installed package, so a run has no code to fetch.
@@ -8,8 +8,8 @@ pull:
       directory: .
 
 definitions:
-  pool: &pool
-    name: distsub
+  pool: &pool { name: distsub }
+  retries: &retries [30, 120, 600]
   one_at_a_time: &one_at_a_time
     limit: 1
     collision_strategy: CANCEL_NEW
@@ -18,12 +18,14 @@ deployments:
   - name: main
     entrypoint: distsub.flows.verbs.index_flow
     work_pool: *pool
-    parameters:
-      retry_seconds: [30, 120, 600]
-
-  - name: main
-    entrypoint: distsub.flows.verbs.evaluate_flow
-    work_pool: *pool
+    parameters: { retry_seconds: *retries }
+  - { name: main, entrypoint: distsub.flows.verbs.evaluate_flow, work_pool: *pool }
+  - { name: main, entrypoint: distsub.flows.verbs.distances_flow, work_pool: *pool }
+  - { name: main, entrypoint: distsub.flows.verbs.duplicates_flow, work_pool: *pool }
+  - { name: main, entrypoint: distsub.flows.verbs.synth_flow, work_pool: *pool }
+  - { name: main, entrypoint: distsub.flows.verbs.sweep_flow, work_pool: *pool }
+  - { name: main, entrypoint: distsub.flows.verbs.scale_flow, work_pool: *pool }
+  - { name: main, entrypoint: distsub.flows.verbs.tables_flow, work_pool: *pool }
 
   - name: nightly-example
     entrypoint: distsub.flows.verbs.index_flow
@@ -38,4 +40,4 @@ deployments:
       index: s3://models/index
       options: { top_k: 10 }
       compute: { scheduler: "tls://scheduler:8786" }
-      retry_seconds: [30, 120, 600]
+      retry_seconds: *retries
