@@ -4,6 +4,10 @@ from distsub.errors import BadFileError
 
 FILE_BYTES = 2 << 30
 UNPACKED_BYTES = 2 << 30
+ZIP_MEMBERS = 1_000_000
+ZIP_DIRECTORY_BYTES = 256 << 20
+#: A ZIP file may unpack to so many times its size, if that is more than UNPACKED_BYTES.
+ZIP_RATIO = 200
 FACES = 30_000_000
 VERTICES = 3 * FACES
 INSTANCES = 1_000_000

@@ -1,29 +1,27 @@
-"""A repository of files, in a folder or on S3. A listing is whole or it is an error."""
+"""A repository of files, in a folder or on S3, in which a ZIP file counts as a folder."""
 
-import os
 import posixpath
 import re
-import stat
-from abc import ABC, abstractmethod
-from collections import Counter, deque
-from collections.abc import Callable, Hashable, Iterator
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from pathlib import Path
+from functools import lru_cache
+from itertools import chain
+from typing import NamedTuple
 
-from obstore.exceptions import PermissionDeniedError
-
-from distsub import limits
-from distsub.errors import BadFileError, DistsubError, PassingError, UnavailableFileError
+from distsub.errors import BadFileError, PassingError, UnavailableFileError
 from distsub.formats.names import format_of
 from distsub.locations import Location
-from distsub.store.storage import MARKER, Storage
+from distsub.pipeline.files.clutter import uncluttered
+from distsub.pipeline.files.trees import ABSENT, Bucket, Folder, Stamped, Tree
+from distsub.pipeline.files.zip_cache import Contents
+from distsub.pipeline.files.zips import Member, is_zip, read_members, splits_at_zips
+from distsub.store.catalog import Entry
+from distsub.store.storage import Storage
 
-Stamped = tuple[int, str]
-_ABSENT = (0, "")
-
-
-def _hidden(name: str) -> bool:
-    return name.startswith(".") or name == "__MACOSX"
+_ZIPS_KEPT_OPEN = 32
+_ZIPS_OPENED_AT_ONCE = 8
 
 
 @dataclass
@@ -32,160 +30,193 @@ class Listing:
     others: dict[str, Stamped] = field(default_factory=dict)  #: of any other files that the scan learnt for free
     unsupported: Counter[str] = field(default_factory=Counter)  #: by extension
     dangling: list[str] = field(default_factory=list)  #: links that lead nowhere
+    zips: dict[str, Contents] = field(default_factory=dict)  #: those that can be opened, by id
+
+
+class _ZipFile(NamedTuple):
+    """One state of a ZIP file. Its members share its stamp."""
+
+    tree: Tree
+    name: str
+    size: int
+    stamp: str
+
+    def read_range(self, start: int, stop: int) -> bytes:
+        return self.tree.read_range(self.name, self.stamp, start, stop)
+
+    def members(self) -> dict[str, Member]:
+        found = _members_or_fault(self)
+        if isinstance(found, str):
+            raise BadFileError(found)
+        return found
+
+    def contents(self) -> Contents | None:
+        """None if it cannot be opened."""
+        try:
+            members = self.members()
+        except BadFileError:
+            return None
+        return Contents(self.size, self.stamp, {path: member.size for path, member in members.items()})
+
+    def member(self, path: str) -> Member:
+        try:
+            members = self.members()
+        except BadFileError as error:
+            raise type(error)(f"is in {self.name}, which {error}") from None
+        if path not in members:
+            raise UnavailableFileError(f"cannot be opened: {self.name} has no such member")
+        return members[path]
+
+
+@lru_cache(_ZIPS_KEPT_OPEN)
+def _members_or_fault(file: _ZipFile) -> dict[str, Member] | str:
+    """A process reads a directory once for all its members, even to find it damaged."""
+    try:
+        return read_members(file.read_range, file.size)
+    except UnavailableFileError:
+        raise
+    except BadFileError as error:
+        return str(error)
 
 
 @dataclass(frozen=True)
-class Source(ABC):
-    storage: Storage
+class Source:
+    tree: Tree
 
     @staticmethod
     def at(location: Location) -> "Source":
         storage = Storage.at(location)
-        return Folder(storage) if storage.folder else Bucket(storage)
+        return Source(Folder(storage) if storage.folder else Bucket(storage))
 
     @property
     def url(self) -> str:
-        return self.storage.url
+        return self.tree.url
 
-    @abstractmethod
-    def _walk(self, wanted: Callable[[str], bool]) -> Iterator[tuple[str, Stamped | None]]:
-        """Each file's id, with its size and stamp if listing it gave those."""
+    def _in_zip(self, name: str) -> tuple[_ZipFile, str] | None:
+        """The ZIP file and the member that an id stands for. A plain file of that id, as S3 allows, comes first."""
+        for zip_name, path in splits_at_zips(name):
+            stamped = self.tree.stamp(zip_name)
+            if stamped != ABSENT and self.tree.stamp(name) == ABSENT:
+                return _ZipFile(self.tree, zip_name, *stamped), path
+        return None
 
-    @abstractmethod
     def stamp(self, name: str) -> Stamped:
-        """A file's size, and text that changes whenever its contents may have."""
-
-    @abstractmethod
-    def read(self, name: str) -> bytes: ...
+        in_zip = self._in_zip(name)
+        if not in_zip:
+            return self.tree.stamp(name)
+        file, path = in_zip
+        try:
+            return file.member(path).size, file.stamp
+        except BadFileError:
+            return ABSENT  # reading it will give the reason
 
     def has(self, name: str) -> bool:
-        return self.stamp(name) != _ABSENT
+        return self.stamp(name) != ABSENT
+
+    def read(self, name: str) -> bytes:
+        in_zip = self._in_zip(name)
+        if in_zip:
+            file, path = in_zip
+            member = file.member(path)
+            if is_zip(path):
+                raise BadFileError("is a ZIP file inside a ZIP file; unpack the outer one")
+            return member.read(file.read_range)
+        if is_zip(name) and self.has(name):
+            _ZipFile(self.tree, name, *self.stamp(name)).members()  # raises if that is why the scan listed it
+            raise BadFileError(f"is a ZIP file; name one of its members, as in {posixpath.basename(name)}/part.stl")
+        return self.tree.read(name)
 
     def identity(self, name: str) -> Hashable:
         """The same for two paths to one file."""
-        return f"{self.url}/{name}"
-
-    def check_present(self) -> None:
-        """Tell a mount that has gone from a file that has."""
-        if not self.storage.children():
-            raise PassingError(f"the source {self.url} is missing or empty now")
-
-    def scan(self, accepts: Callable[[str], bool], wanted: Callable[[str], bool] = lambda _: True) -> Listing:
-        listing = Listing()
-        for name, stamped in self._walk(wanted):
-            if stamped is _ABSENT:
-                listing.dangling.append(name)
-            if wanted(name) and accepts(name):
-                listing.files[name] = stamped or self.stamp(name)
-                continue
-            if wanted(name):
-                listing.unsupported[format_of(name).encode(errors="replace").decode() or "(none)"] += 1
-            if stamped:
-                listing.others[name] = stamped
-        return listing
+        in_zip = self._in_zip(name)
+        if not in_zip:
+            return self.tree.identity(name)
+        file, path = in_zip
+        return self.tree.identity(file.name), path
 
     def side_file_id(self, name: str, reference: str) -> str:
-        """The id of a file that `name` refers to, which must lie within the source."""
+        """The id of a file that `name` refers to, which must lie within the source, and a member's in its ZIP file."""
         joined = posixpath.join(posixpath.dirname(name), reference.replace("\\", "/"))
         side_file = posixpath.normpath(joined)
         is_url = re.match(r"[a-z][\w+.-]*:", reference, re.IGNORECASE)
         climbs_out = side_file.partition("/")[0] in ("", "..")
         if is_url or climbs_out or "\0" in side_file:
             raise BadFileError(f"refers to {reference.partition('?')[0][:200]!r}, which is outside the source")
-        return side_file
-
-
-@dataclass(frozen=True)
-class Folder(Source):
-    def _walk(self, wanted: Callable[[str], bool]) -> Iterator[tuple[str, Stamped | None]]:
-        if not Path(self.url).exists():
-            raise PassingError(f"the source {self.url} does not exist")
-        if not Path(self.url).is_dir():
-            raise DistsubError(f"the source {self.url} is not a folder")
-        # Linked folders wait until last, so that a folder is known by its real name; each is entered once.
-        folders = [""]
-        links = deque[str]()
-        entered = set()
-        with self.storage.explained("list the source"):
-            while folders or links:
-                prefix = folders.pop() if folders else links.popleft()
-                identity = self.identity(prefix)
-                if identity in entered:
-                    continue
-                entered.add(identity)
-                for name, entry in self._entries(prefix):
-                    if entry.is_symlink() and not os.path.exists(entry):  # noqa: PTH110
-                        yield prefix + name, _ABSENT
-                    elif not entry.is_dir():
-                        yield prefix + name, None
-                    elif name != "lost+found" and wanted(f"{prefix}{name}/"):
-                        queue = links if entry.is_symlink() else folders
-                        queue.append(f"{prefix}{name}/")
-
-    def _entries(self, prefix: str) -> list[tuple[str, os.DirEntry[str]]]:
-        """What one folder shows, by name. An index shows nothing."""
-        with os.scandir(f"{self.url}/{prefix}") as found:
-            entries = {entry.name: entry for entry in found if not _hidden(entry.name)}
-        return [] if MARKER in entries else sorted(entries.items())
-
-    def stamp(self, name: str) -> Stamped:
-        try:
-            found = os.stat(f"{self.url}/{name}")  # noqa: PTH116 (Path is three times slower, for every file)
-        except OSError:
-            return _ABSENT  # reading it will give the reason
-        # The change time catches a replacement that keeps its size and modification time, as cp -p may.
-        return found.st_size, f"{found.st_mtime_ns}:{found.st_ctime_ns}"
-
-    def identity(self, name: str) -> Hashable:
-        found = Path(self.url, name).stat()
-        return (found.st_dev, found.st_ino) if found.st_ino else Path(self.url, name).resolve()
-
-    def side_file_id(self, name: str, reference: str) -> str:
-        side_file = super().side_file_id(name, reference)
-        homes = Path(self.url), Path(self.url, name).resolve().parent
-        target = Path(self.url, side_file).resolve()
-        if not any(target.is_relative_to(home) for home in homes):
+        in_zip = self._in_zip(name)
+        if in_zip:
+            file, _ = in_zip
+            if not side_file.startswith(f"{file.name}/"):
+                raise BadFileError(f"refers to {reference[:200]!r}, which is outside its ZIP file")
+        elif self.tree.leads_outside(name, side_file):
             raise BadFileError(f"refers to {reference!r}, which is a link to outside the source")
         return side_file
 
-    def read(self, name: str) -> bytes:
-        path = Path(self.url, name)
-        try:
-            found = path.stat()
-            if not stat.S_ISREG(found.st_mode):
-                raise BadFileError("is not a regular file")
-            limits.check(found.st_size, limits.FILE_BYTES, "bytes")
-            return path.read_bytes()
-        except OSError as error:
-            raise UnavailableFileError(f"cannot be opened: {error.strerror}") from None
+    def check_present(self) -> None:
+        """Tell a mount that has gone from a file that has."""
+        if not self.tree.storage.children():
+            raise PassingError(f"the source {self.url} is missing or empty now")
+
+    def scan(
+        self,
+        accepts: Callable[[str], bool],
+        wanted: Callable[[str], bool] = lambda _: True,
+        models: Iterable[Entry] = (),
+        known_zips: Mapping[str, Contents] | None = None,
+    ) -> Listing:
+        """A ZIP file that cannot be opened is listed itself, with the `models` that it held: reading them says why."""
+        found = dict(self.tree.walk(wanted))
+        zips = {}
+        for name in list(filter(is_zip, found)):
+            if wanted(f"{name}/"):
+                zips[name] = _ZipFile(self.tree, name, *(found[name] or self.tree.stamp(name)))
+        listing = Listing(zips=_contents(zips.values(), known_zips or {}))
+        for name in listing.zips:
+            del found[name]
+        unopened = {name: file for name, file in zips.items() if name not in listing.zips}
+        members = dict(chain(_members(listing.zips), _last_members(unopened, models)))
+
+        for name, stamped in (members | found).items():
+            if stamped is ABSENT:
+                listing.dangling.append(name)
+            is_wanted = wanted(f"{name}/" if is_zip(name) else name)
+            if is_wanted and (accepts(name) or is_zip(name)):
+                listing.files[name] = stamped or self.tree.stamp(name)
+                continue
+            if is_wanted:
+                listing.unsupported[format_of(name).encode(errors="replace").decode() or "(none)"] += 1
+            if stamped:
+                listing.others[name] = stamped
+        return listing
 
 
-@dataclass(frozen=True)
-class Bucket(Source):
-    def _walk(self, wanted: Callable[[str], bool]) -> Iterator[tuple[str, Stamped | None]]:
-        with self.storage.explained("list the source"):
-            pages = self.storage.objects.list(chunk_size=1000)
-            found = {each["path"]: (each["size"], each["e_tag"] or "") for page in pages for each in page}
-        indexes = tuple(name.removesuffix(MARKER) for name in found if posixpath.basename(name) == MARKER)
-        for name, stamped in found.items():
-            is_folder = stamped[0] == 0 and not format_of(name)
-            if not (is_folder or name.startswith(indexes) or any(map(_hidden, name.split("/")))):
-                yield name, stamped
+def _contents(files: Iterable[_ZipFile], known: Mapping[str, Contents]) -> dict[str, Contents]:
+    """By id, for those that are known to be unchanged or can be opened."""
+    contents = {}
+    changed = []
+    for file in files:
+        then = known.get(file.name)
+        if then and file.stamp and (then.size, then.stamp) == (file.size, file.stamp):
+            contents[file.name] = then
+        else:
+            changed.append(file)
+    with ThreadPoolExecutor(_ZIPS_OPENED_AT_ONCE) as pool:
+        for file, now in zip(changed, pool.map(_ZipFile.contents, changed), strict=True):
+            if now:
+                contents[file.name] = now
+    return contents
 
-    def stamp(self, name: str) -> Stamped:
-        with self.storage.explained("read from the source"):
-            try:
-                found = self.storage.objects.head(name)
-            except (FileNotFoundError, PermissionDeniedError):
-                return _ABSENT
-        return found["size"], found["e_tag"] or ""
 
-    def read(self, name: str) -> bytes:
-        with self.storage.explained("read from the source"):
-            try:
-                found = self.storage.objects.get(name)
-            except (FileNotFoundError, PermissionDeniedError) as error:
-                cause = "No such object" if isinstance(error, FileNotFoundError) else "Permission denied"
-                raise UnavailableFileError(f"cannot be opened: {cause}") from None
-            limits.check(found.meta["size"], limits.FILE_BYTES, "bytes")
-            return bytes(found.bytes())
+def _members(zips: Mapping[str, Contents]) -> Iterator[tuple[str, Stamped]]:
+    for name, contents in zips.items():
+        for path in uncluttered(contents.members):
+            yield f"{name}/{path}", (contents.members[path], contents.stamp)
+
+
+def _last_members(unopened: Mapping[str, _ZipFile], models: Iterable[Entry]) -> Iterator[tuple[str, Stamped]]:
+    """The models that these ZIP files held. They are to go stale, not to vanish."""
+    if not unopened:
+        return
+    for entry in models:
+        for name, _ in splits_at_zips(entry.id):
+            if name in unopened:
+                yield entry.id, (entry.size, unopened[name].stamp)

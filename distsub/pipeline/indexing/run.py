@@ -9,8 +9,10 @@ from distsub.errors import DistsubError, PassingError
 from distsub.labels.classes import read_labels
 from distsub.labels.landmarks import read_landmarks
 from distsub.locations import Location
+from distsub.pipeline.files.clutter import is_clutter
 from distsub.pipeline.files.source import Listing, Source
 from distsub.pipeline.files.visibility import require_object, require_source
+from distsub.pipeline.files.zip_cache import ZipCache
 from distsub.pipeline.indexing.changes import Changes, Landmarks, check_links, check_loss, compare, counts
 from distsub.pipeline.indexing.describe import Describer, Destination, fields_identity
 from distsub.pipeline.indexing.fit import Fitter, check_same_fields
@@ -50,6 +52,7 @@ def update_index(source: Location, index: Location, options: IndexOptions, clust
             raise PassingError(f"another run committed to {storage.url} during the scan; run this one again")
         require_object(cluster, storage, lease.key)
         manifest = run.build()
+        run.zip_cache.replace(run.listing.zips)
         lease.check()
         last_version = plan.previous.manifest.version if plan.previous else 0
         snapshot = cluster.stage("commit", commit, storage, manifest, last_version)
@@ -68,6 +71,7 @@ class _Run:
         allowance = Allowance(options.file_seconds, options.file_gigabytes)
         self.describer = Describer(self.source, plan.kind, allowance, cluster)
         self.listing = Listing()
+        self.zip_cache = ZipCache(storage)
         self.landmarks: Landmarks = {}
         self.vectors: dict[str, VectorFile] = {}
         #: The segments whose receipts this run took up or wrote.
@@ -76,7 +80,7 @@ class _Run:
     def scan(self) -> None:
         """List the source, and refuse whatever can be refused before anything is written."""
         kind, recipe = self.plan.kind, self.plan.recipe
-        self.listing = self.source.scan(kind.accepts, partial(is_wanted, recipe))
+        self.listing = self.source.scan(kind.accepts, partial(is_wanted, recipe), self.before, self.zip_cache.contents)
         ids = list(self.listing.files)
         if not ids and not self._may_empty:
             advice = "; if it really is empty now, run again with --confirm-removals" if self.before else ""
@@ -175,7 +179,8 @@ class _Run:
     def _check_loss(self, ids: set[str], changes: Changes) -> None:
         if not self.options.confirm_removals:
             digests = {entry.sha256 for entry in changes.models.values()}
-            check_loss(self.before, ids, digests, self.options.max_loss, self.source.url)
+            before = [entry for entry in self.before if entry.id in ids or not is_clutter(entry.id)]
+            check_loss(before, ids, digests, self.options.max_loss, self.source.url)
 
     def _table(self, role: str, entries: Sequence[Entry]) -> str:
         """The group of the table `models` or `failures`: the stored one, if nothing in it has changed."""
