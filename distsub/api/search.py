@@ -10,6 +10,7 @@ from distsub.locations import Location
 from distsub.options import PYTHON_ONLY, Flag
 from distsub.results.search import Answer, Comparison, Verdict, present_answers, present_comparison, present_verdict
 from distsub.runtime.cluster import AnyCluster, Cluster, running_on
+from distsub.runtime.sandbox import Allowance
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -43,6 +44,8 @@ def query(
     rerank: bool = False,
     report: Report = None,
     csv: Csv = None,
+    file_seconds: float = Allowance.seconds,
+    file_gigabytes: float = Allowance.gigabytes,
     at: Version = None,
     workers: int | None = None,
     scheduler: str | None = None,
@@ -66,6 +69,7 @@ def query(
         rerank: Re-rank over the graph of nearest neighbours.
         report: Write a self-contained HTML page.
         csv: Also write the result as CSV.
+        file_seconds, file_gigabytes: As for `index`.
         at: As for `info`.
         workers, scheduler, cluster, progress: Where a missing graph is computed for `rerank`; see `Cluster`.
 
@@ -79,7 +83,7 @@ def query(
         'chair-000/chair-000-000000.ply'
     """
     from distsub.arrays import listed
-    from distsub.pipeline.files.given import given_files
+    from distsub.pipeline.files.given import GivenReader, given_files
     from distsub.pipeline.files.outputs import local_path, write_text
     from distsub.pipeline.search.query import matches_csv
 
@@ -87,6 +91,7 @@ def query(
     private = searcher.gallery.kind.private
     report = local_path(report) if report else None
     csv = local_path(csv) if csv else None
+    reader = GivenReader(searcher.gallery.kind, Allowance(file_seconds, file_gigabytes), searcher.gallery.source.url)
     given = given_files(files, file_type)
     shown = []
     if report:
@@ -95,11 +100,11 @@ def query(
 
         shown = list(islice(given, MOST_ROWS))
     with running_on(cluster, workers, scheduler, progress) as running:
-        answers = searcher.answers(chain(shown, given), listed(ids), k, rerank, running)
+        answers = searcher.answers(chain(shown, given), reader, listed(ids), k, rerank, running)
         if csv:
             write_text(csv, matches_csv(answers), private)
         if report:
-            write_page(report, query_page(searcher.gallery, answers, shown, running), private)
+            write_page(report, query_page(searcher.gallery, answers, shown, reader, running), private)
     return answers
 
 
@@ -225,6 +230,8 @@ def compare(
     *,
     index: Annotated[Location | Index | None, Flag("INDEX")] = None,
     file_type: FileType = None,
+    file_seconds: float = Allowance.seconds,
+    file_gigabytes: float = Allowance.gigabytes,
 ) -> Comparison:
     """Give two meshes' distance, and the transform that lays `second` on `first`.
 
@@ -232,6 +239,7 @@ def compare(
         first, second: One mesh each, in any of the forms that `query` takes.
         index: Measure the distance with the basis of this index, instead of one fitted on procedural shapes.
         file_type: As for `query`.
+        file_seconds, file_gigabytes: As for `index`.
 
     Returns:
         The distance, and the best overlay with its scale, mirroring and deviation.
@@ -245,7 +253,8 @@ def compare(
     from distsub.pipeline.search.compare import compare_files
 
     gallery = None if index is None else gallery_of(index)
-    return compare_files(given_file(first, file_type, "<first>"), given_file(second, file_type, "<second>"), gallery)
+    files = given_file(first, file_type, "<first>"), given_file(second, file_type, "<second>")
+    return compare_files(*files, gallery, Allowance(file_seconds, file_gigabytes))
 
 
 @verb(present_verdict)
@@ -256,6 +265,8 @@ def verify(
     *,
     file_type: FileType = None,
     method: MethodName = None,
+    file_seconds: float = Allowance.seconds,
+    file_gigabytes: float = Allowance.gigabytes,
     at: Version = None,
 ) -> Verdict:
     """Accept or reject the claim that `file` is a face or a hand of `person`. A rejection exits with status 3.
@@ -265,6 +276,7 @@ def verify(
         person: The name of the person's folder in the source.
         file: One sample, in any of the forms that `query` takes.
         file_type, method, at: As for `query`.
+        file_seconds, file_gigabytes: As for `index`.
 
     Returns:
         The verdict, with the distance and the threshold.
@@ -273,10 +285,11 @@ def verify(
         >>> distsub.verify("face-index", "s0p0003", "faces/s0p0003/1.xyz")["accepted"]
         True
     """
-    from distsub.pipeline.files.given import given_file
+    from distsub.pipeline.files.given import GivenReader, given_file
 
     searcher = searcher_of(index, at, method, None)
     if not searcher.gallery.kind.identifies_people:
         raise DistsubError("verify is for faces and hands; for shapes, use compare")
-    [features] = searcher.features([given_file(file, file_type, "<file>")])
+    reader = GivenReader(searcher.gallery.kind, Allowance(file_seconds, file_gigabytes))
+    features = searcher.features(given_file(file, file_type, "<file>"), reader)
     return searcher.identifier.verify(person, features)

@@ -34,6 +34,7 @@ class Faces(PeopleKind):
     name = "face"
     revision = 1
     extensions = frozenset({*READERS, ".ply", ".obj", ".off", ".stl"})
+    plain_formats = extensions
     picture_fields = ("depth",)
     default_method = "face"
     template_rounds = 3

@@ -68,6 +68,7 @@ class Hands(PeopleKind):
     name = "hand"
     revision = 1
     extensions = frozenset({".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp"})
+    plain_formats = extensions  # packed, but the limit on pixels bounds them
     picture_fields = ("silhouette", "texture")
     default_method = "hand"
     view_count = 2

@@ -45,6 +45,8 @@ class Kind(Settings, ABC):
     #: Of the reader and the fields. Raise it whenever any file would give other fields.
     revision: ClassVar[int]
     extensions: ClassVar[frozenset[str]]
+    #: Those in which a small file cannot ask for much time or memory, as an archive or a scene of instances can.
+    plain_formats: ClassVar[frozenset[str]] = frozenset()
     fields: ClassVar[Mapping[str, Field]]
     default_method: ClassVar[str]
     #: Roughly, to describe one file.

@@ -83,11 +83,10 @@ def as_dataset(gallery: Gallery) -> xarray.Dataset:
             variables[name].attrs["meaning"] = field.meaning
     for name, stored in manifest.methods.items():
         variables |= _method_variables(gallery, name, stored)
-    failed = {entry.id for entry in snapshot.failures}
     coordinates: dict[str, Any] = {
         "model": snapshot.ids.astype(object),
         "sha256": ("model", snapshot.group(manifest.models)["sha256"].astype(object)),
-        "stale": ("model", np.array([name in failed for name in gallery.ids], bool)),
+        "stale": ("model", np.array([name in gallery.failed_ids for name in gallery.ids], bool)),
     }
     about = {"version": manifest.version, "kind": manifest.recipe.kind, "source": manifest.recipe.source}
     return xarray.Dataset(variables, coordinates, about | manifest.description.settings)

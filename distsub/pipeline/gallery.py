@@ -101,7 +101,12 @@ class Gallery:
 
     @cached_property
     def ids_with_failures(self) -> list[str]:
-        return sorted({*self.ids, *(entry.id for entry in self.snapshot.failures)})
+        return sorted({*self.ids, *self.failed_ids})
+
+    @cached_property
+    def failed_ids(self) -> set[str]:
+        """A model whose id is among them is stale."""
+        return set(self.snapshot.group(self.manifest.failures)["id"].tolist())
 
     @cached_property
     def kind(self) -> Kind:

@@ -9,11 +9,15 @@ REJECTED = 3
 
 
 class Match(TypedDict):
-    """After re-ranking, matches are in the order of their `score`."""
+    """After re-ranking, matches are in the order of their `score`.
+
+    A match is `stale` if its file could not be read by the last run, so that the distance is to its earlier contents.
+    """
 
     id: str
     distance: float
     score: NotRequired[float]
+    stale: NotRequired[bool]
 
 
 class Identification(TypedDict, total=False):
@@ -86,7 +90,8 @@ def present_answers(answers: list[Answer]) -> Presentation:
             continue
         lines.append(_heading(answer))
         for rank, match in enumerate(answer["matches"], 1):
-            lines.append(f"{rank:4}  {match['distance']:.4f}  {match['id']}")
+            remark = "  (stale)" if match.get("stale") else ""
+            lines.append(f"{rank:4}  {match['distance']:.4f}  {match['id']}{remark}")
     return Presentation(lines, first_few(failures))
 
 

@@ -103,6 +103,7 @@ class Cluster:
         self._connection: Connection | None = None
         self._resources = ExitStack()
         self._depth = 0
+        self._has_run = False
         self._stage = "work"
 
     def __enter__(self) -> Self:
@@ -114,7 +115,8 @@ class Cluster:
         if not self._depth:
             self._connection = None
             self._resources.close()
-            sandbox.close_idle()
+            if self._has_run:  # after a query alone, its reader process waits for the next
+                sandbox.close_idle()
 
     @property
     def remote(self) -> bool:
@@ -184,6 +186,7 @@ class Cluster:
         results: Iterator[tuple[int, Result]]
         if not count:
             return iter(())
+        self._has_run = True
         if self._distributes(seconds):
             results = self._connect().map(self._stage, function, items)
         elif count == 1 or self.workers == 0:

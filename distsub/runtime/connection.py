@@ -1,5 +1,6 @@
 """Feeding a Dask cluster: checking its workers, submitting tasks, and telling a stall from slow work."""
 
+import math
 import pickle
 import secrets
 import time
@@ -12,10 +13,12 @@ from typing import Any, TypeAlias
 
 import cloudpickle
 import distributed
+import psutil
 from distributed.comm.core import CommClosedError
 
 from distsub.errors import DistsubError, PassingError
 from distsub.runtime.blas import one_thread
+from distsub.runtime.sandbox import spare_gigabytes
 from distsub.runtime.window import as_finished
 from distsub.subspaces.streams import in_pairs
 from distsub.version import VERSION
@@ -23,6 +26,8 @@ from distsub.version import VERSION
 Future: TypeAlias = "distributed.Future[Any]"
 #: A worker that Dask has paused for memory gets this long to resume, once nothing else finishes.
 PAUSED_SECONDS = 20
+#: Compiling the kernels alone takes most of this.
+_LEAST_READER_GIGABYTES = 1.0
 _TASKS_A_THREAD = 3
 _RECOUNT_SECONDS = 1.0
 
@@ -33,8 +38,18 @@ def _load(payload: bytes, version: str) -> Any:
     return pickle.loads(payload)
 
 
-def _call(function: Callable[[Any], Any], payload: bytes, version: str) -> Any:
+def _spare_gigabytes() -> float:
+    """Dask does not count a reader process, but a container or a batch system does, and would kill the worker."""
+    limit = distributed.get_worker().memory_manager.memory_limit
+    if not limit:
+        return math.inf
+    spare: float = (limit - psutil.Process().memory_info().rss) / 2**30
+    return max(spare, _LEAST_READER_GIGABYTES)
+
+
+def _call(function: Callable[[Any], Any], payload: bytes, version: str, confined: bool) -> Any:
     item = _load(payload, version)
+    spare_gigabytes.set(_spare_gigabytes() if confined else math.inf)
     with one_thread():
         return function(item)
 
@@ -51,9 +66,14 @@ def _explained() -> Iterator[None]:
 
 
 class Connection:
-    """A client whose workers run our release. `patience` is how long it may have none."""
+    """A client whose workers run our release.
 
-    def __init__(self, client: distributed.Client, patience: float) -> None:
+    `patience` is how long it may have none. Workers are `confined` if someone has allotted each its memory, rather
+    than all sharing this machine's.
+    """
+
+    def __init__(self, client: distributed.Client, patience: float, confined: bool) -> None:
+        self.confined = confined
         self.client = client
         self.patience = patience
         self.threads = 0
@@ -110,7 +130,7 @@ class Connection:
         try:
             for item in items:
                 # As bytes, since Dask would search every list and dataclass in an argument for futures.
-                yield self._submit(stage, _call, shared, cloudpickle.dumps(item), VERSION)
+                yield self._submit(stage, _call, shared, cloudpickle.dumps(item), VERSION, self.confined)
         finally:
             shared.release()
 

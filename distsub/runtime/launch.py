@@ -1,11 +1,13 @@
 """The four ways to a Dask cluster. Each closes what it opened, and nothing else."""
 
 import logging
+import signal
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from importlib.machinery import ModuleSpec
 from importlib.util import find_spec
+from multiprocessing import resource_tracker
 from pkgutil import resolve_name
 from typing import Any
 
@@ -32,9 +34,9 @@ _WORKER_SETTINGS = {
 
 
 @contextmanager
-def _connected(client: distributed.Client, patience: float) -> Iterator[Connection]:
+def _connected(client: distributed.Client, patience: float, confined: bool = True) -> Iterator[Connection]:
     with dask.config.set(_CLIENT_SETTINGS):
-        yield Connection(client, patience)
+        yield Connection(client, patience, confined)
 
 
 def _client_of(target: Any, name: str) -> distributed.Client:
@@ -90,6 +92,21 @@ def _starting_workers() -> Iterator[None]:
         main.__spec__ = original
 
 
+@contextmanager
+def _deaf_to_ctrl_c() -> Iterator[None]:
+    """A terminal interrupts all our processes, but stopping the workers is our job.
+
+    Threads that are started in this block inherit its signal mask, and so do the processes that they start.
+    """
+    resource_tracker.ensure_running()  # its first start would clear the mask
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+
+@_deaf_to_ctrl_c()
 def _local_cluster(workers: int, dashboard: bool) -> distributed.LocalCluster:
     port = _DASHBOARD_PORT if dashboard else 0  # the status pages open even with no dashboard
     return distributed.LocalCluster(
@@ -111,7 +128,7 @@ def local(workers: int, dashboard: bool) -> Iterator[Connection]:
         _starting_workers(),
         _local_cluster(workers, dashboard) as cluster,
         _client_of(cluster, "a local cluster") as client,
-        _connected(client, NO_WORKER_SECONDS) as connection,
+        _connected(client, NO_WORKER_SECONDS, confined=False) as connection,
     ):
         yield connection
 

@@ -1,5 +1,7 @@
 """Files are read in a child process, so that one that crashes, hangs or exhausts its reader fails alone."""
 
+import atexit
+import math
 import os
 import signal
 import subprocess
@@ -8,6 +10,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
 from multiprocessing.connection import Connection, Pipe
 from typing import Any, TypeVar
@@ -34,6 +37,22 @@ class Allowance:
     seconds: float = 120
     gigabytes: float = 12
 
+    def __post_init__(self) -> None:
+        if not (self.seconds > 0 and self.gigabytes > 0):
+            raise DistsubError("--file-seconds and --file-gigabytes must be above 0")
+
+
+#: What a worker can spare for the reader of its current task, if it has a limit that others may enforce.
+spare_gigabytes: ContextVar[float] = ContextVar("spare_gigabytes", default=math.inf)
+
+
+def _check_memory(gigabytes: float, allowance: Allowance) -> None:
+    if gigabytes > allowance.gigabytes:
+        raise UnavailableFileError(f"needs more than {allowance.gigabytes:g} GB of memory to read")
+    spare = spare_gigabytes.get()
+    if gigabytes > spare:
+        raise UnavailableFileError(f"needs more than the {spare:.1f} GB of memory that its worker can spare")
+
 
 class _Child:
     def __init__(self) -> None:
@@ -45,8 +64,10 @@ class _Child:
             env=os.environ | _ONE_THREAD | KEEP_MEMORY,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,  # libraries print there, and it is where our results go
+            process_group=0,  # Ctrl-C is for us to handle
         )
         theirs.close()
+        self.search_path = list(sys.path)
         self.idle_since = time.monotonic()
 
     def receive(self, allowance: Allowance) -> Any:
@@ -68,8 +89,7 @@ class _Child:
             if time.monotonic() > deadline:
                 raise UnavailableFileError(f"took more than {allowance.seconds:g} s to read")
             with suppress(psutil.Error):
-                if psutil.Process(self.process.pid).memory_info().rss > allowance.gigabytes * 2**30:
-                    raise UnavailableFileError(f"needs more than {allowance.gigabytes:g} GB of memory to read")
+                _check_memory(psutil.Process(self.process.pid).memory_info().rss / 2**30, allowance)
 
     def stop(self) -> int:
         self.process.kill()
@@ -80,6 +100,7 @@ class _Child:
 _idle: list[_Child] = []
 
 
+@atexit.register
 def close_idle() -> None:
     with suppress(IndexError):
         while True:
@@ -90,9 +111,10 @@ def _take_child() -> _Child:
     with suppress(IndexError):
         while True:
             child = _idle.pop()
-            if time.monotonic() - child.idle_since < _IDLE_SECONDS / 2:
+            may_be_ending = time.monotonic() - child.idle_since > _IDLE_SECONDS / 2
+            if not may_be_ending and child.search_path == sys.path:
                 return child
-            child.stop()  # it may be about to end by itself
+            child.stop()
     child = _Child()
     with suppress(EOFError):
         if child.pipe.poll(_START_SECONDS) and child.pipe.recv():
@@ -174,7 +196,6 @@ def serve(descriptor: int) -> None:
             pipe.send(_READY)
 
     event.register("numba:compiler_lock", StopTheClock())
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with, args=[os.getppid()], daemon=True).start()
     with suppress(EOFError, ConnectionError):
         pipe.send(_READY)

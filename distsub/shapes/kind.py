@@ -34,6 +34,7 @@ class Shapes(MeshKind):
     name = "shape"
     revision = 2
     extensions = frozenset(formats.READERS)
+    plain_formats = frozenset({".obj", ".off", ".ply", ".stl"})
     picture_fields = ("occupancy", "transform")
     default_method = "equivariant"
     file_seconds = 0.003

@@ -1,5 +1,7 @@
 """On real Dask clusters: the user's own, and those that distsub starts."""
 
+import re
+import shutil
 import sys
 import threading
 import time
@@ -11,6 +13,7 @@ import numpy as np
 import psutil
 import pytest
 import threadpoolctl
+import trimesh
 import xarray
 
 import distsub
@@ -190,3 +193,19 @@ def test_a_worker_that_dask_has_paused_stops_the_run_with_the_cause(monkeypatch)
         pytest.raises(distsub.PassingError, match=r"Dask has paused worker .* of its 0\.6 GB"),
     ):
         ours.gather(lambda item: nearly_fill(item), range(30), 30)
+
+
+@pytest.mark.slow
+def test_a_file_that_would_outgrow_its_worker_fails_alone(gallery, index, tmp_path):
+    """A legal file of 1.5 MB, whose instances come to 29 million faces and would take 4 GB."""
+    scene = trimesh.Scene()
+    scene.add_geometry(trimesh.creation.icosphere(6), geom_name="ball")
+    for number in range(350):
+        scene.graph.update(f"node {number}", translation=[3 * (number + 1), 0, 0], geometry="ball")
+    source = shutil.copytree(gallery / "chair-000", tmp_path / "source")
+    scene.export(source / "balls.glb")
+    with distributed.LocalCluster(n_workers=1, threads_per_worker=1, memory_limit="1.5GB", **ON_LOOPBACK) as cluster:
+        result = distsub.index(source, tmp_path / "index", basis=index, methods=["direct"], cluster=cluster)
+    [failure] = result["failed"]
+    assert (result["models"], failure["id"]) == (12, "balls.glb")
+    assert re.fullmatch(r"needs more than the 1\.\d GB of memory that its worker can spare", failure["reason"])

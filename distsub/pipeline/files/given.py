@@ -1,8 +1,9 @@
 """What users hand to `query`, `compare` and `verify`: paths, bytes, file objects, and meshes in memory."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,9 +15,10 @@ from distsub.formats.names import format_of
 from distsub.formats.write import as_ply
 from distsub.kinds.base import InputFile, Kind
 from distsub.locations import absolute
+from distsub.pipeline.files.limited import is_small_and_plain, limited
 from distsub.pipeline.files.read import load
 from distsub.pipeline.files.source import Source
-from distsub.runtime.sandbox import guarded
+from distsub.runtime.sandbox import Allowance, guarded
 
 Result = TypeVar("Result")
 _BYTES = bytes | bytearray | memoryview
@@ -26,33 +28,64 @@ _MOST_CORNERS = 255
 @dataclass(frozen=True)
 class GivenFile:
     name: str  #: as results show it
-    #: None for a path, which is read when it is needed; an error if there was nothing to read.
-    contents: InputFile | DistsubError | None = None
+    #: An absolute path or URL, which is read when it is needed; or the file; or why there is neither.
+    contents: str | InputFile | DistsubError
 
-    def open(self, kind: Kind, home: str = "") -> InputFile:
-        """A path's side files may lie in its folder, or anywhere in `home` if it is in there."""
-        if isinstance(self.contents, DistsubError):
-            raise self.contents
-        if self.contents:
-            return self.contents
-        if "://" in self.name:
-            path = absolute(self.name)
-        else:  # a link keeps its own name, which gives its format
-            path = f"{absolute(Path(self.name).parent)}/{Path(self.name).name}"
+
+@dataclass(frozen=True)
+class GivenReader:
+    """Applies functions to given files, within the limits of a reader."""
+
+    kind: Kind
+    allowance: Allowance
+    #: A path's side files may lie in its own folder, or anywhere in here if it is in here.
+    home: str = ""
+
+    def open(self, file: GivenFile) -> InputFile:
+        if isinstance(file.contents, DistsubError):
+            raise BadFileError(str(file.contents))
+        if isinstance(file.contents, InputFile):
+            return file.contents
+        source, name = self._locate(file.contents)
+        return load(source, self.kind, name).file
+
+    def _locate(self, path: str) -> tuple[Source, str]:
         root = path.rpartition("/")[0] or "/"
-        if home and path.startswith(f"{home}/"):
-            root = home
-        return load(Source.at(root), kind, path.removeprefix(root).lstrip("/")).file
+        if self.home and path.startswith(f"{self.home}/"):
+            root = self.home
+        return Source.at(root), path.removeprefix(root).lstrip("/")
 
-    def attempt(self, function: Callable[[InputFile], Result], kind: Kind, home: str = "") -> Result | DistsubError:
-        return guarded(lambda given: function(given.open(kind, home)), self)
+    def _is_harmless(self, file: GivenFile) -> bool:
+        if isinstance(file.contents, InputFile):
+            return is_small_and_plain(self.kind, file.contents.name, len(file.contents.data))
+        if isinstance(file.contents, DistsubError):
+            return True
+        source, name = self._locate(file.contents)
+        size, _ = source.stamp(name)
+        return is_small_and_plain(self.kind, name, size)
 
-    def apply(self, function: Callable[[InputFile], Result], kind: Kind, home: str = "") -> Result:
-        """The function of the file, or an error that names it."""
-        outcome = self.attempt(function, kind, home)
-        if isinstance(outcome, DistsubError):
-            raise type(outcome)(f"{self.name}: {outcome}")
+    def _call(self, function: Callable[..., Result], files: Sequence[GivenFile]) -> Result:
+        return function(*map(self.open, files))
+
+    def attempt(
+        self, function: Callable[..., Result], *files: GivenFile, trusted: bool = True
+    ) -> Result | BadFileError:
+        """The function of the opened files. One that is not `trusted`, such as a plug-in's, never runs here."""
+        harmless = trusted and all(map(self._is_harmless, files))
+        return limited(partial(self._call, function), files, harmless, self.allowance)
+
+    def apply(self, function: Callable[..., Result], *files: GivenFile, trusted: bool = True) -> Result:
+        """As `attempt`, but an error is raised, with the files' names."""
+        outcome = self.attempt(function, *files, trusted=trusted)
+        if isinstance(outcome, BadFileError):
+            raise type(outcome)(f"{' and '.join(file.name for file in files)}: {outcome}")
         return outcome
+
+
+def _absolute(path: str) -> str:
+    if "://" in path:
+        return absolute(path)
+    return f"{absolute(Path(path).parent)}/{Path(path).name}"  # a link keeps its own name, which gives its format
 
 
 def _holds_bytes(item: object) -> bool:
@@ -132,7 +165,7 @@ def _contents(item: Any, file_type: str | None) -> InputFile:
 def given_file(item: Any, file_type: str | None, unnamed: str) -> GivenFile:
     """Anything but a path is read at once: a generator may close a file, or change a mesh, as it goes on."""
     if isinstance(item, str | os.PathLike):
-        return GivenFile(str(item))
+        return GivenFile(str(item), guarded(_absolute, os.fspath(item)))
     name = getattr(item[0] if _is_typed_bytes(item) else item, "name", None)
     if not isinstance(name, str) or not name:
         name = unnamed

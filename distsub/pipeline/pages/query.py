@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from functools import partial
 
-from distsub.arrays import Array
-from distsub.kinds.base import InputFile
-from distsub.pipeline.files.given import GivenFile
+from distsub.arrays import Array, Arrays
+from distsub.kinds.base import InputFile, Kind
+from distsub.pipeline.files.given import GivenFile, GivenReader
 from distsub.pipeline.gallery import Gallery
 from distsub.pipeline.pages import MOST_IN_ROW, MOST_ROWS, MOST_TABLE_ROWS, count_shown
 from distsub.pipeline.pages.thumbnails import thumbnails
@@ -14,11 +14,13 @@ from distsub.results.search import Answer
 from distsub.runtime.cluster import Cluster
 
 
-def _picture(gallery: Gallery, file: InputFile) -> Array:
-    return gallery.kind.picture(gallery.kind.describe(file, gallery.snapshot.template), file)
+def _picture(kind: Kind, template: Arrays, file: InputFile) -> Array:
+    return kind.picture(kind.describe(file, template), file)
 
 
-def query_page(gallery: Gallery, answers: Sequence[Answer], files: Sequence[GivenFile], cluster: Cluster) -> Page:
+def query_page(
+    gallery: Gallery, answers: Sequence[Answer], files: Sequence[GivenFile], reader: GivenReader, cluster: Cluster
+) -> Page:
     """`files` are those of the first answers, as far as the page shows them. The other queries are by id."""
     shown = answers[:MOST_ROWS]
     ids = [answer["query"] for answer in shown[len(files) :]]
@@ -32,12 +34,13 @@ def query_page(gallery: Gallery, answers: Sequence[Answer], files: Sequence[Give
             continue
         name = answer["query"]
         if number < len(files):
-            picture = files[number].apply(partial(_picture, gallery), gallery.kind, gallery.source.url)
+            picture = reader.apply(partial(_picture, gallery.kind, gallery.snapshot.template), files[number])
         else:
             picture = pictures[name]
         row = [Thumbnail(picture, name, "query", "query")]
         for match in answer["matches"][:MOST_IN_ROW]:
-            row.append(Thumbnail(pictures[match["id"]], match["id"], f"{match['distance']:.4f}"))
+            remark = ", stale" if match.get("stale") else ""
+            row.append(Thumbnail(pictures[match["id"]], match["id"], f"{match['distance']:.4f}{remark}"))
         rows.append((name, row))
     sections: list[Section] = [Strips("Matches", rows, "Nearest first, with their distances.")]
     failures = [(answer["query"], answer["error"]) for answer in answers if "error" in answer]

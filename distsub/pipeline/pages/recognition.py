@@ -1,17 +1,21 @@
 """What the report of `evaluate --enrol` shows."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
+from distsub.arrays import Arrays
 from distsub.errors import BadFileError
 from distsub.evaluation.biometric import RANKS
 from distsub.evaluation.recognition import MOST_LINES, RecognitionScores
+from distsub.kinds.base import Kind
 from distsub.pipeline.files.read import load
+from distsub.pipeline.files.source import Source
 from distsub.pipeline.gallery import Gallery
 from distsub.pipeline.pages import MOST_TABLE_ROWS
 from distsub.report import Chart, Page, Section, Strips, Table, Thumbnail
 from distsub.results.scores import Evaluation, scores_table
+from distsub.runtime.sandbox import Allowance, run_each
 
 _EXAMPLES = 6
 _FAILED_EXAMPLES = 12
@@ -34,13 +38,16 @@ def _cumulative_match(result: Evaluation) -> Chart:
     return Chart("Cumulative match", "rank", "per cent", lines)
 
 
+def _steps_of(kind: Kind, source: Source, template: Arrays, name: str) -> Arrays:
+    return kind.steps(load(source, kind, name).file, template)
+
+
 def _steps(gallery: Gallery, title: str, headings: dict[str, str]) -> list[Strips]:
-    """By id, from the files themselves, where they are at hand."""
+    """By id, from the files themselves, where they are at hand. One that failed may have hung or crashed its reader."""
+    work = partial(_steps_of, gallery.kind, gallery.source, gallery.snapshot.template)
     rows = []
-    for name, heading in headings.items():
-        with suppress(BadFileError):
-            file = load(gallery.source, gallery.kind, name).file
-            steps = gallery.kind.steps(file, gallery.snapshot.template)
+    for heading, steps in zip(headings.values(), run_each(work, list(headings), Allowance()), strict=True):
+        if not isinstance(steps, BadFileError):
             rows.append((heading, [Thumbnail(pixels, step) for step, pixels in steps.items()]))
     return [Strips(title, rows)] if rows else []
 

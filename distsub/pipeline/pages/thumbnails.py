@@ -1,11 +1,13 @@
 """Pictures of indexed models: from their files where those are at hand, else from their stored fields."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import partial
 
-from distsub.arrays import Array, spans
-from distsub.errors import DistsubError
-from distsub.kinds.base import InputFile, Kind
+from distsub.arrays import Array, Arrays, spans
+from distsub.errors import BadFileError, DistsubError
+from distsub.kinds.base import Kind
+from distsub.pipeline.files.limited import is_small_and_plain, limited
 from distsub.pipeline.files.read import original
 from distsub.pipeline.files.source import Source
 from distsub.pipeline.gallery import Gallery
@@ -17,13 +19,18 @@ _BATCH = 16
 _PICTURE_SECONDS = 0.01
 
 
-def _file_at_hand(kind: Kind, source: Source, entry: Entry) -> InputFile | None:
-    if not kind.draws_from_file:
-        return None
-    try:
-        return original(source, kind, entry)
-    except DistsubError:
-        return None
+def _from_file(kind: Kind, source: Source, fields: Arrays, entry: Entry) -> Array:
+    return kind.picture(fields, original(source, kind, entry))
+
+
+def _picture(kind: Kind, source: Source, fields: Arrays, entry: Entry) -> Array:
+    if kind.draws_from_file:
+        harmless = is_small_and_plain(kind, entry.id, entry.size)
+        with suppress(DistsubError):  # the whole source may be out of reach
+            drawn = limited(partial(_from_file, kind, source, fields), entry, harmless)
+            if not isinstance(drawn, BadFileError):
+                return drawn
+    return kind.picture(fields, None)
 
 
 def _draw(kind: Kind, source: Source, batch: tuple[list[Entry], Rows]) -> list[Array]:
@@ -32,7 +39,7 @@ def _draw(kind: Kind, source: Source, batch: tuple[list[Entry], Rows]) -> list[A
     pictures = []
     for at, entry in enumerate(entries):
         fields = {name: values[at] for name, values in stored.items()}
-        pictures.append(kind.picture(fields, _file_at_hand(kind, source, entry)))
+        pictures.append(_picture(kind, source, fields, entry))
     return pictures
 
 

@@ -6,12 +6,13 @@ import numpy as np
 
 from distsub.arrays import stacked
 from distsub.kinds.base import Kind, MeshKind
-from distsub.kinds.method import Basis, Method, Training
+from distsub.kinds.method import Basis, Method, PlugIn, Training
 from distsub.kinds.registry import DEFAULT_KIND, kind_named
-from distsub.pipeline.files.given import GivenFile
+from distsub.pipeline.files.given import GivenFile, GivenReader
 from distsub.pipeline.files.read import Describe
 from distsub.pipeline.gallery import Gallery
 from distsub.results.search import Comparison
+from distsub.runtime.sandbox import Allowance
 from distsub.subspaces.streams import Serial, Stream
 
 
@@ -22,23 +23,23 @@ def _synthetic_basis(kind: Kind, method: Method) -> Basis:
     return method.fit(Training(fields, classes=numbers))
 
 
-def compare_files(first: GivenFile, second: GivenFile, gallery: Gallery | None) -> Comparison:
+def compare_files(first: GivenFile, second: GivenFile, gallery: Gallery | None, allowance: Allowance) -> Comparison:
     """The distance is under the gallery's default method or, without one, under a basis of procedural shapes."""
     kind = gallery.mesh_kind("compare") if gallery is not None else kind_named(DEFAULT_KIND)
     assert isinstance(kind, MeshKind)
-    describe: Describe = partial(kind.describe, template={})
-    if gallery is not None:
-        describe = gallery.describer(gallery.method())
-    fields = stacked([file.apply(describe, kind) for file in (first, second)])
-
-    basis: Basis
-    if gallery is not None:
-        method = gallery.method().method
-        basis = gallery.method().projection.basis
-    else:
+    describe: Describe
+    if gallery is None:
         method = kind.methods[kind.default_method]
-        basis = _synthetic_basis(kind, method)
+        describe = partial(kind.describe, template={})
+    else:
+        method = gallery.method().method
+        describe = gallery.describer(gallery.method())
+    reader = GivenReader(kind, allowance)
+    trusted = not isinstance(method, PlugIn)
+    fields = stacked([reader.apply(describe, file, trusted=trusted) for file in (first, second)])
+
+    basis = _synthetic_basis(kind, method) if gallery is None else gallery.method().projection.basis
     features = method.projector(basis)(fields)
     to_second = method.matcher(basis, method.rules[0]).against(features[1:])
     distance = float(to_second(features[:1])[0, 0])
-    return {"distance": distance, **kind.compare(first.open(kind), second.open(kind))}
+    return {"distance": distance, **reader.apply(kind.compare, first, second)}

@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 import numpy as np
 
 from distsub.arrays import Array, Arrays, spans, stacked
-from distsub.errors import DistsubError
+from distsub.errors import BadFileError, DistsubError
+from distsub.kinds.method import PlugIn
 from distsub.labels.csv import as_csv
 from distsub.matching import Distances
 from distsub.matching.neighbours import sort_keys, split_keys
 from distsub.matching.rerank import NEIGHBOURS, Graph
-from distsub.pipeline.files.given import GivenFile
+from distsub.pipeline.files.given import GivenFile, GivenReader
 from distsub.pipeline.gallery import Gallery, IndexedMethod
 from distsub.pipeline.pairs.tiles import tile_size
 from distsub.results.search import Answer, Match
@@ -40,7 +41,7 @@ class _Query(NamedTuple):
 
 class _Failure(NamedTuple):
     name: str
-    error: DistsubError
+    error: BadFileError
 
 
 def best(scores: Array, k: int, own: int = _NO_ROW) -> Array:
@@ -71,14 +72,23 @@ class Searcher:
 
         return Identifier(self.gallery, self.indexed)
 
-    def features(self, files: Sequence[GivenFile]) -> Array:
-        """Raises for the first file that cannot be read."""
-        describe = self.gallery.describer(self.indexed)
-        described = [file.apply(describe, self.gallery.kind, self.gallery.source.url) for file in files]
-        return self.indexed.projection.projector(stacked(described))
+    @property
+    def _is_ours(self) -> bool:
+        return not isinstance(self.indexed.method, PlugIn)
+
+    def features(self, file: GivenFile, reader: GivenReader) -> Array:
+        fields = reader.apply(self.gallery.describer(self.indexed), file, trusted=self._is_ours)
+        features: Array = self.indexed.projection.projector(stacked([fields]))[0]
+        return features
 
     def answers(
-        self, files: Iterable[GivenFile], ids: Sequence[str], k: int, rerank: bool, cluster: Cluster
+        self,
+        files: Iterable[GivenFile],
+        reader: GivenReader,
+        ids: Sequence[str],
+        k: int,
+        rerank: bool,
+        cluster: Cluster,
     ) -> list[Answer]:
         """A file that cannot be read fails alone, unless that leaves no query at all."""
         if k < 1:
@@ -87,7 +97,7 @@ class Searcher:
         graph = self._neighbour_graph(cluster) if rerank and self._count > 2 else None
         answers: list[Answer] = []
         failures = []
-        for query in self._queries(iter(files), rows):
+        for query in self._queries(iter(files), reader, rows):
             if isinstance(query, _Failure):
                 failures.append(query)
                 answers.append({"query": query.name, "matches": [], "error": str(query.error)})
@@ -130,31 +140,31 @@ class Searcher:
             distances[:, rows] = against(features)
         return distances
 
-    def _queries(self, files: Iterator[GivenFile], rows: Array) -> Iterator[_Query | _Failure]:
+    def _queries(self, files: Iterator[GivenFile], reader: GivenReader, rows: Array) -> Iterator[_Query | _Failure]:
         at_once = int(np.clip(_DISTANCES_AT_ONCE // (self._count + 1), 1, _MOST_QUERIES_AT_ONCE))
-        while described := self._described(islice(files, at_once)):
+        while described := self._described(islice(files, at_once), reader):
             yield from self._by_file(described)
         for span in spans(len(rows), at_once):
             features = self.indexed.covered[rows[span]].read()
             for row, own, distances in zip(rows[span].tolist(), features, self._distances(features), strict=True):
                 yield _Query(self._id(row), row, own, distances)
 
-    def _described(self, files: Iterable[GivenFile]) -> list[tuple[str, Arrays | DistsubError]]:
+    def _described(self, files: Iterable[GivenFile], reader: GivenReader) -> list[tuple[str, Arrays | BadFileError]]:
         """Each file's name, and its fields or its error. One file is in memory at a time."""
-        gallery = self.gallery
-        return [
-            (file.name, file.attempt(gallery.describer(self.indexed), gallery.kind, gallery.source.url))
-            for file in files
-        ]
+        described = []
+        for file in files:
+            describe = self.gallery.describer(self.indexed)
+            described.append((file.name, reader.attempt(describe, file, trusted=self._is_ours)))
+        return described
 
-    def _by_file(self, described: list[tuple[str, Arrays | DistsubError]]) -> Iterator[_Query | _Failure]:
-        readable = [fields for _, fields in described if not isinstance(fields, DistsubError)]
+    def _by_file(self, described: list[tuple[str, Arrays | BadFileError]]) -> Iterator[_Query | _Failure]:
+        readable = [fields for _, fields in described if not isinstance(fields, BadFileError)]
         found: Iterator[tuple[Array, Array]] = iter(())
         if readable:
             features = self.indexed.projection.projector(stacked(readable))
             found = zip(features, self._distances(features), strict=True)
         for name, fields in described:
-            if isinstance(fields, DistsubError):
+            if isinstance(fields, BadFileError):
                 yield _Failure(name, fields)
             else:
                 yield _Query(name, _NO_ROW, *next(found))
@@ -164,6 +174,8 @@ class Searcher:
         matches = []
         for row in best(scores, k, query.row).tolist():
             match = Match(id=self._id(row), distance=float(query.distances[row]))
+            if match["id"] in self.gallery.failed_ids:
+                match["stale"] = True
             if graph:
                 match["score"] = float(scores[row])
             matches.append(match)
