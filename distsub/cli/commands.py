@@ -9,7 +9,7 @@ import click
 from distsub.api.runs import submit
 from distsub.api.verb import VERBS, Verb
 from distsub.cli.options import given, in_command_terms, parameters
-from distsub.cli.output import say, show, show_json
+from distsub.cli.output import put, say, show, show_json
 from distsub.options import options_of, summary_of
 from distsub.runtime.cluster import Cluster
 
@@ -46,7 +46,7 @@ def _submit(verb: Verb, as_json: bool, **values: Any) -> None:
     elif as_json:
         show_json(run)
     else:
-        click.echo(run["id"])
+        put(run["id"])
 
 
 def submit_group() -> click.Group:

@@ -1,11 +1,13 @@
 """Printing a result. A file's name cannot move the cursor or start a line."""
 
 import json
+import os
 import sys
 
 import click
 
 from distsub.api.verb import Verb
+from distsub.errors import DistsubError
 from distsub.report import Table
 from distsub.report.text import as_text, printable
 
@@ -14,13 +16,27 @@ def say(text: str) -> None:
     click.echo(printable(text), err=True)
 
 
+def put(text: str) -> None:
+    """Print on standard output. A pipe whose reader has had enough is left to click, which ends quietly."""
+    if sys.stdout is None:
+        raise DistsubError("cannot write the result: standard output is closed")
+    try:
+        click.echo(text)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        # Python would try to flush the rest at exit, and complain again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise DistsubError(f"cannot write the result to standard output: {error.strerror}") from None
+
+
 def show_json(result: object) -> None:
-    click.echo(json.dumps(result, indent=1))
+    put(json.dumps(result, indent=1))
 
 
 def _show_table(table: Table) -> None:
     lines = [printable(table.title), as_text(table.header, table.rows, table.decimals), printable(table.note)]
-    click.echo("\n".join(filter(None, lines)))
+    put("\n".join(filter(None, lines)))
 
 
 def show(verb: Verb, result: object, as_json: bool) -> None:
@@ -35,6 +51,6 @@ def show(verb: Verb, result: object, as_json: bool) -> None:
             if isinstance(part, Table):
                 _show_table(part)
             else:
-                click.echo(printable(part))
+                put(printable(part))
     if presentation.status:
         sys.exit(presentation.status)

@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 
 from distsub.arrays import Array, Arrays
+from distsub.errors import DistsubError
 from distsub.evaluation.biometric import enrolments
 from distsub.kinds.enrolment import Enrolment, view_classes
 from distsub.kinds.method import Basis, Method, Projector, Training
@@ -74,6 +75,10 @@ class Recognition(Method):
     def fit(self, training: Training) -> Arrays:
         basis = self._fit_subspaces(training)
         width = self._features(basis, training.fields.peek()).shape[1]
+        if self.metric == "points" and (width % 3 or self.step == "lda" or self.blocks_vote):
+            raise DistsubError(
+                "the metric points is for features that are 3D points, as those of cloud and normals are"
+            )
         place_by_class = np.argsort(np.argsort(training.classes, kind="stable"))
         kept = place_by_class < min(MOST_SUPERVISED, _MOST_SUPERVISED_NUMBERS // width)
         features = training.fields.map(partial(self._features, basis)).collect(kept)
