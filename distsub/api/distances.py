@@ -43,7 +43,7 @@ def distances(
         index: A folder, an s3:// URL or an open `Index`.
         out: The result. A .zarr may be on S3.
         top_k: Keep only so many nearest neighbours of each query.
-        labels: Match only the models of this .cla or CSV file, or of this folder of the source.
+        labels: Match only the models of this .cla or CSV file, folder of the source or glob.
         queries, class_level: As for `evaluate`.
         method, rule, at: As for `query`.
         workers, scheduler, cluster, progress: Where the work runs; see `Cluster`.

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Annotated
 
 from distsub.api.verb import MethodNames, Version, verb
+from distsub.labels.globs import is_glob
 from distsub.locations import Location
 from distsub.options import Flag
 from distsub.results.indexing import IndexInfo, IndexSummary, Pruned, present_info, present_pruned, present_summary
@@ -24,7 +25,7 @@ def index(
     drop_methods: Annotated[Sequence[str], Flag("M", "--drop-method")] = (),
     settings: Annotated[Mapping[str, object] | None, Flag(name="--set")] = None,
     vectors: Annotated[Mapping[str, Location] | None, Flag("NAME=FILE.npz")] = None,
-    fit_on: Annotated[Location | None, Flag("LABELS")] = None,
+    fit_on: Annotated[Location | None, Flag("LABELS", is_path=lambda given: not is_glob(given))] = None,
     basis: Annotated[Location | None, Flag("OTHER_INDEX")] = None,
     landmarks: Annotated[Location | None, Flag("FILE")] = None,
     include: Annotated[Sequence[str], Flag("GLOB")] = (),
@@ -54,7 +55,7 @@ def index(
         drop_methods: A method to remove from the index.
         settings: A setting of the kind or of the methods.
         vectors: Store your own vectors, from the arrays ids and vectors of a NumPy file, as a method of this name.
-        fit_on: Fit on the models that this label file lists.
+        fit_on: Fit on the models that this label file lists, or that this glob matches.
         basis: Copy the bases of another index.
         landmarks: A CSV file of seven landmarks for each face scan.
         include: Index only the paths that match.

@@ -44,7 +44,8 @@ def evaluate(
     Args:
         index: A folder, an s3:// URL or an open `Index`.
         methods: A method of the index, or another program's FILE.matrix. By default all of the index are scored.
-        labels: A .cla or CSV file, or a folder of the source. By default a model's folder is its class.
+        labels: A .cla or CSV file, a folder of the source, or a glob such as '*/test'.
+            By default a model's folder is its class.
         queries: The labels of a set of queries apart from the targets.
         class_level: As for `index`.
         rule: How poses are matched: assignment, min, optimal, cpca or known.

@@ -12,8 +12,10 @@ from distsub.errors import DistsubError
 from distsub.labels.cla import MISCELLANEOUS, cla_labels, is_cla
 from distsub.labels.csv import read_text
 from distsub.labels.finder import Finder
+from distsub.labels.globs import fixed_folders, is_glob, matches
 from distsub.labels.label import Label, ViewColumn, composed, folded
 from distsub.labels.sheet import csv_labels
+from distsub.locations import Location
 
 #: How `synth --from` marks the variants of one model.
 VARIANT = re.compile(r"\.variant-\d+\.\w+$")
@@ -97,6 +99,29 @@ def folder_labels(ids: Sequence[str], level: int = 1, under: str = "") -> Labels
             if len(folders) >= abs(level):
                 classes[position] = folders[depth]
     return Labels(np.array(list(classes), int), np.array(list(classes.values()), object))
+
+
+def _glob_labels(ids: Sequence[str], glob: str, level: int, source: str) -> Labels:
+    """Class folders are counted below the glob's fixed ones. A model in none is a class of its own."""
+    relative = composed(glob).removeprefix(f"{source}/").removeprefix("./")
+    chosen = [position for position, name in enumerate(ids) if matches(composed(name), [relative])]
+    if not chosen:
+        raise DistsubError(f"{glob}: is no file, and matches none of the {len(ids):,} ids as a glob")
+    depth = len(Path(fixed_folders(relative)).parts)
+    below = [ids[position].split("/", depth)[-1] for position in chosen]
+    in_folders = folder_labels(below, level)
+    classes = np.array([ids[position] for position in chosen], object)
+    classes[in_folders.models] = in_folders.classes
+    return Labels(np.array(chosen), classes)
+
+
+def given_labels(
+    given: Location, ids: Sequence[str], source: str, level: int, views: ViewColumn | None = None
+) -> Labels:
+    """From a label file, or by folder for the models that a glob matches."""
+    if is_glob(given):
+        return _glob_labels(ids, str(given), level, source)
+    return read_labels(Path(given), ids, source, views)
 
 
 def origins(ids: Sequence[str]) -> Array:

@@ -12,7 +12,7 @@ from distsub.errors import DistsubError
 from distsub.kinds.base import Kind, MeshKind
 from distsub.kinds.method import KNOWN_POSES, Method, PlugIn
 from distsub.kinds.registry import GIVEN, kind_named, method_named
-from distsub.labels.classes import Labels, folder_labels, read_labels
+from distsub.labels.classes import Labels, folder_labels, given_labels
 from distsub.labels.finder import Finder
 from distsub.locations import Location
 from distsub.matching import Matcher
@@ -212,7 +212,7 @@ class Gallery:
         return partial(self.kind.describe, template=self.snapshot.template)
 
     def labels(self, given: Location | None, level: int | None = None, ids: list[str] | None = None) -> Labels:
-        """From a label file; or by folder, in the whole source or below the folder of it that is given."""
+        """From a label file or a glob; or by folder, in the whole source or below the folder of it that is given."""
         level = level or self.manifest.recipe.class_level
         ids = ids or self.ids
         if given is None:
@@ -227,7 +227,7 @@ class Gallery:
             labels = folder_labels(ids, level, folder)
             if len(labels.models):
                 return labels
-        return read_labels(path, ids, self.source.url, self.kind.view_column)
+        return given_labels(given, ids, self.source.url, level, self.kind.view_column)
 
     def neighbours(self, indexed: IndexedMethod, k: int, cluster: Cluster) -> Neighbours:
         """The nearest others of each of `indexed.covered`: the stored lists if they are long enough."""

@@ -13,8 +13,9 @@ from distsub.arrays import Array, Arrays
 from distsub.errors import DistsubError
 from distsub.kinds.method import Method, PlugIn, Training
 from distsub.kinds.registry import GIVEN
-from distsub.labels.classes import folder_labels, read_labels
+from distsub.labels.classes import folder_labels, given_labels
 from distsub.labels.csv import read_text
+from distsub.labels.globs import is_glob
 from distsub.pipeline.indexing.layers import Inputs
 from distsub.pipeline.indexing.recipe import Plan
 from distsub.pipeline.training import field_stream
@@ -108,6 +109,8 @@ class Fitter:
     def _origin(self, method: Method) -> str:
         """What `Fitted.training` says of a basis that is fitted now."""
         recipe = self.plan.recipe
+        if recipe.fit_on and is_glob(recipe.fit_on):
+            return f"glob {recipe.fit_on}, classes at level {recipe.class_level}"
         if recipe.fit_on:
             digest = hashlib.sha256(read_text(Path(recipe.fit_on)).encode())
             return f"labels {digest.hexdigest()[:20]}"
@@ -127,7 +130,7 @@ class Fitter:
         recipe = self.plan.recipe
         if not recipe.fit_on:
             return self._by_folder(self.models)
-        labels = read_labels(Path(recipe.fit_on), [model.id for model in self.models], recipe.source)
+        labels = given_labels(recipe.fit_on, [model.id for model in self.models], recipe.source, recipe.class_level)
         return _TrainingSet(labels.models, labels.numbers())
 
     def _training_set(self, method: Method, inputs: Inputs) -> _TrainingSet:

@@ -3,8 +3,6 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from fnmatch import fnmatchcase
-from itertools import accumulate
 from typing import Any
 
 from distsub.arrays import listed
@@ -12,6 +10,7 @@ from distsub.errors import DistsubError
 from distsub.kinds.base import Kind
 from distsub.kinds.method import Method
 from distsub.kinds.registry import DEFAULT_KIND, GIVEN, kind_named, method_named
+from distsub.labels.globs import is_glob, matches
 from distsub.locations import Location, absolute
 from distsub.pipeline.pairs.nearest import MOST_NEIGHBOURS
 from distsub.store.manifest import Recipe
@@ -83,6 +82,12 @@ def _path(given: Location | None, remembered: str | None) -> str | None:
     return absolute(given) if given else None
 
 
+def _labels(given: Location | None, remembered: str | None) -> str | None:
+    if given and is_glob(given):
+        return str(given)
+    return _path(given, remembered)
+
+
 def _kind_name(options: IndexOptions, indexes: list[Snapshot]) -> str:
     name = options.kind or (indexes[0].manifest.recipe.kind if indexes else DEFAULT_KIND)
     for index in indexes:
@@ -124,7 +129,7 @@ def _recipe(source: str, options: IndexOptions, previous: Snapshot | None, basis
         source=source,
         methods=_method_names(old, options, basis_index),
         settings=settings | new_settings,
-        fit_on=None if options.basis else _path(options.fit_on, old.fit_on),
+        fit_on=None if options.basis else _labels(options.fit_on, old.fit_on),
         basis=None if fits_here else _path(options.basis, old.basis),
         landmarks=_path(options.landmarks, old.landmarks),
         include=listed(options.include) or old.include,
@@ -170,15 +175,8 @@ def _check_settings(settings: Mapping[str, object], kind: Kind, methods: Mapping
             raise DistsubError(f"unknown setting {key!r}; this kind and these methods have {', '.join(sorted(plain))}")
 
 
-def _matches(path: str, patterns: Sequence[str]) -> bool:
-    """Whether a pattern matches the path, a folder above it, or any one name in it; in any letter case."""
-    names = path.lower().rstrip("/").split("/")
-    parts = {*names, *accumulate(names, lambda above, name: f"{above}/{name}")}
-    return any(fnmatchcase(part, pattern.lower().rstrip("/")) for pattern in patterns for part in parts)
-
-
 def is_wanted(recipe: Recipe, path: str) -> bool:
     """A folder's path ends with a slash; only an exclusion keeps the scan out of it."""
-    if recipe.exclude and _matches(path, recipe.exclude):
+    if recipe.exclude and matches(path, recipe.exclude):
         return False
-    return not recipe.include or path.endswith("/") or _matches(path, recipe.include)
+    return not recipe.include or path.endswith("/") or matches(path, recipe.include)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from distsub.arrays import Arrays
 from distsub.errors import DistsubError, PassingError
-from distsub.labels.classes import read_labels
+from distsub.labels.classes import given_labels
 from distsub.labels.landmarks import read_landmarks
 from distsub.locations import Location
 from distsub.pipeline.files.clutter import is_clutter
@@ -89,7 +89,7 @@ class _Run:
         if not self.options.confirm_removals:
             check_links(self.before, self.listing, self.source.url)
         if self.options.fit_on:
-            read_labels(Path(self.options.fit_on), ids, self.source.url)
+            given_labels(self.options.fit_on, ids, self.source.url, recipe.class_level)
         if recipe.landmarks:
             self.landmarks = read_landmarks(Path(recipe.landmarks), ids, kind.landmark_numbers)
         for name, path in (self.options.vectors or {}).items():

@@ -2,12 +2,11 @@
 
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
 from distsub.arrays import Arrays
-from distsub.labels.classes import read_labels
+from distsub.labels.classes import given_labels
 from distsub.pipeline.files.source import Listing
 from distsub.pipeline.indexing.changes import Landmarks, compare
 from distsub.pipeline.indexing.describe import Describer
@@ -31,7 +30,7 @@ def _still_serves(kept: Description, plan: Plan, files: int, refit: bool) -> boo
 def _sample(listing: Listing, recipe: Recipe) -> Listing:
     ids = sorted(listing.files)
     if recipe.fit_on:
-        ids = [ids[at] for at in read_labels(Path(recipe.fit_on), ids, recipe.source).models]
+        ids = [ids[at] for at in given_labels(recipe.fit_on, ids, recipe.source, recipe.class_level).models]
     evenly = [ids[at] for at in np.linspace(0, len(ids) - 1, SAMPLE).astype(int)]
     return Listing({name: listing.files[name] for name in evenly})
 
