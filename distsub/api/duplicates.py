@@ -19,7 +19,7 @@ def duplicates(
     *,
     mirrored: bool = False,
     rescaled: bool = False,
-    tolerance: Annotated[float, Flag("T")] = 0.01,
+    tolerance: Annotated[float | None, Flag("T")] = None,
     report: Report = None,
     csv: Csv = None,
     at: Version = None,
@@ -35,31 +35,32 @@ def duplicates(
         other: A second index. Only groups with members in both are then given.
         mirrored: Group mirror images too.
         rescaled: Group other sizes too.
-        tolerance: How far two surfaces may part, in mean radii.
+        tolerance: Group all surfaces that part by no more than this many mean radii. Without it, only rounding and
+            tessellation may part them, and others within 0.01 are reported as near copies.
         report, csv, at: As for `query`.
         workers, scheduler, cluster, progress: Where the work runs; see `Cluster`.
 
     Returns:
-        The groups, and the files that could not be checked.
+        The groups, the near copies, and the files that could not be checked.
 
     Example:
         >>> distsub.duplicates("index")["groups"]
         []
     """
+    from distsub.kinds.copies import CopyOptions
     from distsub.pipeline.files.outputs import local_path, write_text
-    from distsub.pipeline.pages import write_page
-    from distsub.pipeline.pages.duplicates import duplicates_page
-    from distsub.pipeline.search.duplicates import DuplicateOptions, find_duplicates, groups_csv
+    from distsub.pipeline.pages.duplicates import write_duplicates_report
+    from distsub.pipeline.search.duplicates.run import duplicates_csv, find_duplicates
 
     galleries = [gallery_of(index, at)]
     if other is not None:
         galleries.append(gallery_of(other))
-    report = local_path(report) if report else None
+    report_path = local_path(report) if report else None
     csv = local_path(csv) if csv else None
     with running_on(cluster, workers, scheduler, progress) as running:
-        found = find_duplicates(galleries, DuplicateOptions(mirrored, rescaled, tolerance), running)
+        found = find_duplicates(galleries, CopyOptions(mirrored, rescaled, tolerance), running)
         if csv:
-            write_text(csv, groups_csv(found))
-        if report:
-            write_page(report, duplicates_page(galleries, found, running))
+            write_text(csv, duplicates_csv(found))
+        if report_path:
+            write_duplicates_report(report_path, galleries, found, running)
     return found

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from distsub.arrays import Array, Arrays
 from distsub.errors import DistsubError
 from distsub.evaluation.samples import Samples
 from distsub.formats.names import format_of
+from distsub.kinds.copies import CopyOptions, CopyTest
 from distsub.kinds.method import Method, PlugIn
 from distsub.labels.label import ViewColumn
 from distsub.report import Section
@@ -155,6 +156,10 @@ class MeshKind(Kind):
     @abstractmethod
     def compare(self, first: InputFile, second: InputFile) -> Overlay:
         """How best to lay the second surface on the first."""
+
+    @abstractmethod
+    def copy_test(self, options: CopyOptions) -> CopyTest[Any]:
+        """How `duplicates` tells copies, and near copies, from other models."""
 
     @abstractmethod
     def deform(

@@ -50,6 +50,7 @@ class Strips:
     title: str
     rows: Sequence[tuple[str, Sequence[Thumbnail]]]
     note: str = ""
+    detailed: bool = False  #: with larger pictures and whole names
 
 
 Section = Table | Chart | Picture | Strips
@@ -60,3 +61,5 @@ class Page:
     title: str
     subtitle: str
     sections: Sequence[Section]
+    file_names: Sequence[str] = ()  #: of all the report's pages, which lie side by side
+    position: int = 0  #: of this one among them

@@ -1,5 +1,6 @@
 """The result of `duplicates`."""
 
+import math
 from typing import TypedDict
 
 from distsub.results import Presentation, Problem, problem_remarks
@@ -14,21 +15,66 @@ class Member(TypedDict):
     relation: str
     scale: float
     mirrored: bool
-    deviation: float
+    deviation: float  #: in mean radii
 
 
 class Group(TypedDict):
+    """Its `kind` is "identical" if all members have the same bytes, and "geometry" otherwise."""
+
     kind: str
     members: list[Member]
 
 
+class NearCopies(TypedDict):
+    """Two files that lie close together, but differ by more than rounding and tessellation explain."""
+
+    ids: list[str]
+    indexes: list[str]
+    deviation: float  #: the largest distance between them, in the first file's units
+    unit: str | None  #: such as "mm", if either file states its unit
+    relative_deviation: float  #: in mean radii
+    at: list[float]  #: where that is, in the first file's coordinates
+    scale: float
+    mirrored: bool
+    transform: list[list[float]]  #: 4 x 4, from the second file's coordinates to the first's
+
+
 class Duplicates(TypedDict):
-    """`groups` has the ids of each group, and `details` has its members in full."""
+    """`groups` has the ids of each group, and `details` has its members in full. `near` pairs are not copies."""
 
     groups: list[list[str]]
     details: list[Group]
+    near: list[NearCopies]
     unchecked: list[Problem]
     note: str
+
+
+def relation_text(member: Member) -> str:
+    if member["scale"] != 1:
+        return f"{member['relation']} x {member['scale']:.5g}"
+    return member["relation"]
+
+
+def deviation_text(near: NearCopies) -> str:
+    decimals = 1 - math.floor(math.log10(near["deviation"] or 1e-6))  # finer digits would be the overlay's noise
+    place = ", ".join(f"{round(each, decimals):z.7g}" for each in near["at"])
+    text = f"up to {near['deviation']:.3g} {near['unit'] or 'units'} apart, at ({place})"
+    if near["mirrored"]:
+        text += ", mirrored"
+    if near["scale"] != 1:
+        text += f", rescaled x {near['scale']:.5g}"
+    return text
+
+
+def _counted(count: int, one: str, many: str) -> str:
+    return f"{count:,} {one if count == 1 else many}"
+
+
+def summary(result: Duplicates) -> str:
+    groups = _counted(len(result["groups"]), "group", "groups")
+    if not result["near"]:
+        return f"{groups}."
+    return f"{groups}, and {_counted(len(result['near']), 'pair', 'pairs')} of near copies."
 
 
 def _member_lines(members: list[Member]) -> list[str]:
@@ -42,11 +88,16 @@ def _member_lines(members: list[Member]) -> list[str]:
             lines.append(f"  {name}")
         elif twin != name:
             lines.append(f"  {name}  (identical to {twin})")
-        elif member["scale"] != 1:
-            lines.append(f"  {name}  ({member['relation']} x {member['scale']:.5g})")
         else:
-            lines.append(f"  {name}  ({member['relation']})")
+            lines.append(f"  {name}  ({relation_text(member)})")
     return lines
+
+
+def _near_lines(near: NearCopies) -> list[str]:
+    names = near["ids"]
+    if len(set(near["indexes"])) > 1:
+        names = [f"{index}: {name}" for index, name in zip(near["indexes"], names, strict=True)]
+    return [f"near copies, not the same: {deviation_text(near)}", *(f"  ~ {name}" for name in names)]
 
 
 def present_duplicates(result: Duplicates) -> Presentation:
@@ -54,5 +105,7 @@ def present_duplicates(result: Duplicates) -> Presentation:
     for number, group in enumerate(result["details"], 1):
         what = "identical files" if group["kind"] == "identical" else "copies of one geometry"
         lines += [f"group {number}: {what}", *_member_lines(group["members"])]
-    lines.append(f"{len(result['groups']):,} groups. {result['note']}")
+    for near in result["near"]:
+        lines += _near_lines(near)
+    lines.append(f"{summary(result)} {result['note']}")
     return Presentation(lines, problem_remarks("not checked", result["unchecked"]))

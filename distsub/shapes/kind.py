@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from distsub.arrays import Array, Arrays
 from distsub.formats.write import as_ply
 from distsub.geometry.mesh import Mesh
 from distsub.kinds.base import Field, InputFile, MeshKind
+from distsub.kinds.copies import CopyOptions, CopyTest
 from distsub.kinds.method import Method, PlugIn
 from distsub.report import Section
 from distsub.results.search import Overlay
@@ -87,8 +88,8 @@ class Shapes(MeshKind):
         from distsub.shapes import pictures
 
         if file is None:
-            return pictures.of_voxels(fields["occupancy"])
-        return pictures.of_mesh(_read(file).transformed(fields["transform"]))
+            return pictures.of_voxels(fields["occupancy"], fields["transform"])
+        return pictures.of_model(_read(file), fields["transform"])
 
     def mesh(self, file: InputFile, normalised: bool = False) -> "Trimesh":
         from distsub.shapes.normalised import as_trimesh, normalised_trimesh
@@ -97,12 +98,18 @@ class Shapes(MeshKind):
         return convert(_read(file))
 
     def compare(self, first: InputFile, second: InputFile) -> Overlay:
-        from distsub.shapes.congruence import Solid, best_overlay
+        from distsub.shapes.copies.overlay import best_overlay
+        from distsub.shapes.copies.solid import Solid
 
         fit = best_overlay(Solid(_read(first)), Solid(_read(second)))
         return Overlay(
             transform=fit.transform.tolist(), scale=fit.scale, mirrored=fit.mirrored, deviation=fit.deviation
         )
+
+    def copy_test(self, options: CopyOptions) -> CopyTest[Any]:
+        from distsub.shapes.copies.rule import MeshCopies
+
+        return MeshCopies(options)
 
     def synthesise(self, seed: int, family: int, member: int, difficulty: float) -> tuple[str, bytes]:
         from distsub.shapes.synthetic import procedural

@@ -1,39 +1,139 @@
-"""What the report of `duplicates` shows."""
+"""What the report of `duplicates` shows: every group and all near copies, on as many pages as they need."""
 
+import re
 from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
 
-from distsub.arrays import Array
+import numpy as np
+
+from distsub.arrays import Array, ceil_div, spans
+from distsub.errors import BadFileError
+from distsub.kinds.base import Kind
+from distsub.kinds.copies import CopyOptions, CopyTest
+from distsub.pipeline.files.outputs import writing
+from distsub.pipeline.files.read import original
+from distsub.pipeline.files.source import Source
 from distsub.pipeline.gallery import Gallery
-from distsub.pipeline.pages import MOST_IN_ROW, MOST_ROWS, MOST_TABLE_ROWS, count_shown
+from distsub.pipeline.pages import MOST_IN_ROW, MOST_ROWS, write_page
 from distsub.pipeline.pages.thumbnails import thumbnails
 from distsub.report import Page, Section, Strips, Table, Thumbnail
-from distsub.results.duplicates import Duplicates, Member
+from distsub.results.duplicates import Duplicates, Member, NearCopies, deviation_text, relation_text, summary
 from distsub.runtime.cluster import Cluster
+from distsub.store.catalog import Entry
+
+_NEAR_NOTE = (
+    "These are not the same part. Red marks where each departs from the other, and a ring marks the largest "
+    "deviation, which may be hidden from this side."
+)
+_PAIRS_A_TASK = 4
+_PAIR_SECONDS = 0.1
+_Pair = tuple[list[tuple[Source, Entry]], Array]
 
 
-def _thumbnail(member: Member, picture: Array) -> Thumbnail:
-    if member["relation"] == "first":
-        return Thumbnail(picture, member["id"], "first", "query")
-    if member["scale"] != 1:
-        return Thumbnail(picture, member["id"], f"{member['relation']} x {member['scale']:.4g}")
-    return Thumbnail(picture, member["id"], member["relation"])
+def write_duplicates_report(path: Path, galleries: Sequence[Gallery], found: Duplicates, cluster: Cluster) -> None:
+    count = max(1, ceil_div(max(len(found["details"]), len(found["near"])), MOST_ROWS))
+    paths = [path, *(path.with_name(f"{path.stem}.page-{number}{path.suffix}") for number in range(2, count + 1))]
+    names = [each.name for each in paths]
+    report = _Report({gallery.url: gallery for gallery in galleries}, found, cluster)
+    for number, each in enumerate(paths):
+        write_page(each, Page("Duplicates", summary(found), report.sections(number), names, number))
+    _remove_further_pages(path, kept=names)
 
 
-def duplicates_page(galleries: Sequence[Gallery], found: Duplicates, cluster: Cluster) -> Page:
-    groups = [group["members"] for group in found["details"][:MOST_ROWS]]
-    shown = [member for members in groups for member in members[:MOST_IN_ROW]]
-    pictures = {}
-    for gallery in galleries:
-        positions = [gallery.position_of[member["id"]] for member in shown if member["index"] == gallery.url]
-        for position, picture in thumbnails(gallery, positions, cluster).items():
-            pictures[gallery.url, gallery.ids[position]] = picture
+def _remove_further_pages(path: Path, kept: list[str]) -> None:
+    """Those of an earlier, longer report would name files as copies that may no longer be."""
+    further = re.compile(rf"{re.escape(path.stem)}\.page-\d+{re.escape(path.suffix)}")
+    with writing(path):
+        for each in path.parent.iterdir():
+            if further.fullmatch(each.name) and each.name not in kept:
+                each.unlink()
 
-    rows = []
-    for members in groups:
-        row = [_thumbnail(member, pictures[member["index"], member["id"]]) for member in members[:MOST_IN_ROW]]
-        rows.append((f"{members[0]['id']}: {len(members)} files", row))
-    sections: list[Section] = [Strips("Groups", rows, found["note"])]
-    unchecked = [(each["id"], each["reason"]) for each in found["unchecked"][:MOST_TABLE_ROWS]]
-    if unchecked:
-        sections.append(Table("Not checked", ["id", "reason"], unchecked))
-    return Page("Duplicates", count_shown(len(found["groups"]), "groups"), sections)
+
+class _Report:
+    def __init__(self, galleries: dict[str, Gallery], found: Duplicates, cluster: Cluster) -> None:
+        self._galleries = galleries
+        self._found = found
+        self._cluster = cluster
+
+    def sections(self, page: int) -> list[Section]:
+        shown = slice(page * MOST_ROWS, (page + 1) * MOST_ROWS)
+        groups = [group["members"] for group in self._found["details"][shown]]
+        near = self._found["near"][shown]
+        unchecked = [(each["id"], each["reason"]) for each in self._found["unchecked"]]
+        sections: list[Section] = []
+        if groups or page == 0:
+            sections += self._groups(dict(enumerate(groups, shown.start + 1)))
+        if near:
+            sections.append(self._near(near))
+        if unchecked and page == 0:
+            sections.append(Table("Not checked", ["id", "reason"], unchecked, folded=len(unchecked) > MOST_ROWS))
+        return sections
+
+    def _name(self, url: str, name: str) -> str:
+        if len(self._galleries) > 1:
+            return f"{url}: {name}"
+        return name
+
+    def _groups(self, groups: dict[int, list[Member]]) -> list[Section]:
+        pictures = self._pictures([member for members in groups.values() for member in members[:MOST_IN_ROW]])
+        rows = []
+        further = []
+        for number, members in groups.items():
+            row = [self._thumbnail(member, pictures) for member in members[:MOST_IN_ROW]]
+            rows.append((f"Group {number}: {len(members):,} files", row))
+            for member in members[MOST_IN_ROW:]:
+                further.append((number, self._name(member["index"], member["id"]), relation_text(member)))
+        sections: list[Section] = [Strips("Groups", rows, self._found["note"], detailed=True)]
+        if further:
+            note = f"The first {MOST_IN_ROW} of a group are drawn above."
+            sections.append(Table("Further members", ["group", "id", "relation"], further, note, folded=True))
+        return sections
+
+    def _pictures(self, members: list[Member]) -> dict[tuple[str, str], Array]:
+        pictures = {}
+        for url, gallery in self._galleries.items():
+            positions = [gallery.position_of[member["id"]] for member in members if member["index"] == url]
+            for position, picture in thumbnails(gallery, positions, self._cluster).items():
+                pictures[url, gallery.ids[position]] = picture
+        return pictures
+
+    def _thumbnail(self, member: Member, pictures: dict[tuple[str, str], Array]) -> Thumbnail:
+        picture = pictures[member["index"], member["id"]]
+        tone = "query" if member["relation"] == "first" else ""
+        return Thumbnail(picture, self._name(member["index"], member["id"]), relation_text(member), tone)
+
+    def _near(self, near: list[NearCopies]) -> Strips:
+        kind = next(iter(self._galleries.values())).mesh_kind("duplicates")
+        pairs = [self._pair(each) for each in near]
+        batches = [pairs[span] for span in spans(len(pairs), _PAIRS_A_TASK)]
+        work = partial(_draw_differences, kind, kind.copy_test(CopyOptions()))
+        drawn = self._cluster.stage("draw", self._cluster.gather, work, batches, _PAIR_SECONDS * len(pairs))
+        rows = []
+        for each, pictures in zip(near, (pair for batch in drawn for pair in batch), strict=True):
+            names = list(map(self._name, each["indexes"], each["ids"]))
+            heading = deviation_text(each)
+            if not pictures:
+                heading = f"{' and '.join(names)}: {heading}"
+            rows.append((heading, list(map(Thumbnail, pictures, names))))
+        return Strips("Near copies", rows, _NEAR_NOTE, detailed=True)
+
+    def _pair(self, near: NearCopies) -> _Pair:
+        files = []
+        for url, name in zip(near["indexes"], near["ids"], strict=True):
+            gallery = self._galleries[url]
+            files.append((gallery.source, gallery.entries([gallery.position_of[name]])[0]))
+        return files, np.array(near["transform"])
+
+
+def _draw_differences(kind: Kind, test: CopyTest[Any], pairs: list[_Pair]) -> list[Sequence[Array]]:
+    drawn: list[Sequence[Array]] = []
+    for files, transform in pairs:
+        try:
+            first, second = (original(source, kind, entry) for source, entry in files)
+        except BadFileError:  # it has changed within the last moments
+            drawn.append([])
+        else:
+            drawn.append(test.draw_difference(first, second, transform))
+    return drawn

@@ -1,0 +1,1 @@
+"""`duplicates`: stored fields propose candidates, and the files themselves confirm them."""
