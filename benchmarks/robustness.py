@@ -3,7 +3,6 @@
 import shutil
 
 import numpy as np
-import pymeshlab
 import trimesh
 
 import distsub
@@ -12,6 +11,8 @@ from tests.helpers import moved
 
 def decimated(mesh):
     """MeshLab's quadric collapse to a quarter, after the welding and cleaning that it needs."""
+    import pymeshlab
+
     clean = trimesh.Trimesh(mesh.vertices, mesh.faces)
     clean.update_faces(clean.nondegenerate_faces())
     clean.update_faces(clean.unique_faces())
@@ -21,6 +22,16 @@ def decimated(mesh):
         targetfacenum=len(mesh.faces) // 4, preservenormal=True, planarquadric=True
     )
     return trimesh.Trimesh(lab.current_mesh().vertex_matrix(), lab.current_mesh().face_matrix(), process=False)
+
+
+def planted_copy(mesh, number, folder):
+    """Turned and saved in one of five formats. Every third is subdivided too."""
+    extension = ("stl", "obj", "ply", "glb", "off")[number % 5]
+    if number % 3 == 0:
+        mesh = mesh.subdivide()
+    path = folder / f"{number}.{extension}"
+    moved(mesh, number).export(path)
+    return path
 
 
 def main(bench):
@@ -36,8 +47,7 @@ def main(bench):
         mesh = trimesh.load_mesh(bench.data / "psb/db" / name, process=False)
         moved(mesh.subdivide(), number, 3, mirror=True).export(scratch)
         distances += [each["distance"] for each in psb.query(scratch, k=20)[0]["matches"] if each["id"] == name]
-        extension = ("stl", "obj", "ply", "glb", "off")[number % 5]
-        moved(mesh.subdivide() if number % 3 == 0 else mesh, number).export(copies / f"{number}.{extension}")
+        planted_copy(mesh, number, copies)
         if len(mesh.faces) > 2000:
             (coarse := decimated(mesh)).export(scratch)
             large += 1
