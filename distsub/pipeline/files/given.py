@@ -18,6 +18,7 @@ from distsub.locations import absolute
 from distsub.pipeline.files.limited import is_small_and_plain, limited
 from distsub.pipeline.files.read import load
 from distsub.pipeline.files.source import Source
+from distsub.pipeline.files.zips import splits_at_zips
 from distsub.runtime.sandbox import Allowance, guarded
 
 Result = TypeVar("Result")
@@ -50,7 +51,8 @@ class GivenReader:
         return load(source, self.kind, name).file
 
     def _locate(self, path: str) -> tuple[Source, str]:
-        root = path.rpartition("/")[0] or "/"
+        outer, _ = next(splits_at_zips(path), (path, ""))
+        root = outer.rpartition("/")[0] or "/"
         if self.home and path.startswith(f"{self.home}/"):
             root = self.home
         return Source.at(root), path.removeprefix(root).lstrip("/")
@@ -85,7 +87,9 @@ class GivenReader:
 def _absolute(path: str) -> str:
     if "://" in path:
         return absolute(path)
-    return f"{absolute(Path(path).parent)}/{Path(path).name}"  # a link keeps its own name, which gives its format
+    outer, _ = next(splits_at_zips(path), (path, ""))
+    folder = Path(outer).parent
+    return f"{absolute(folder)}/{Path(path).relative_to(folder)}"  # a link keeps its own name, which gives its format
 
 
 def _holds_bytes(item: object) -> bool:

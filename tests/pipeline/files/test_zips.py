@@ -296,7 +296,9 @@ def test_every_verb_reads_members(meshes, tmp_path):
     }
     assert distsub.Index(store).mesh("a.zip/box/box.gltf").area == pytest.approx(box.area)
 
-    [answer] = run_json("query", store, "source/a.zip/box/box.gltf", "--report", "page.html", cwd=tmp_path)
+    (tmp_path / "blob").write_bytes(zipped(members))
+    (tmp_path / "elsewhere.zip").symlink_to("blob")
+    [answer] = run_json("query", store, "elsewhere.zip/box/box.gltf", "--report", "page.html", cwd=tmp_path)
     assert answer["matches"][0]["id"] == "a.zip/box/box.gltf"
     with pytest.raises(distsub.DistsubError, match="name one of its members"):
         distsub.query(store, source / "a.zip")
