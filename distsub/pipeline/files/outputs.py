@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -38,16 +39,50 @@ def folder_mode(private: bool) -> int:
     return 0o700 if private else 0o777
 
 
-def write_text(location: Location, text: str, private: bool = False) -> None:
-    path = local_path(location)
+def _descriptor_of(path: Path) -> int | None:
+    """The open file of this process that a path such as /dev/stdout or /dev/fd/63 stands for."""
+    while path.parent.resolve() != Path("/dev/fd").resolve():
+        if not path.is_symlink():
+            return None
+        path = path.parent / path.readlink()
+    return int(path.name)
+
+
+def _stream_at(path: Path) -> int | None:
+    """A new descriptor, if the path leads to what must be written to and not replaced."""
+    try:
+        mode = path.stat().st_mode
+    except FileNotFoundError:
+        return None
+    descriptor = _descriptor_of(path)
+    if descriptor is not None:
+        return os.dup(descriptor)  # opened anew, a file behind it would be overwritten from its start
+    if stat.S_ISREG(mode):
+        return None
+    return os.open(path, os.O_WRONLY)
+
+
+def _replace(path: Path, data: bytes, private: bool) -> None:
     draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        draft.touch(file_mode(private))
+        draft.write_bytes(data)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_text(location: Location, text: str, private: bool = False) -> None:
+    """A pipe or a device is written to. A link stays, and the file that it leads to is replaced."""
+    path = local_path(location)
+    data = text.encode(errors="backslashreplace")
     with writing(path):
-        try:
-            draft.touch(file_mode(private))
-            draft.write_text(text, "utf-8", errors="backslashreplace", newline="")
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+        descriptor = _stream_at(path)
+        if descriptor is None:
+            _replace(path.resolve(), data, private)
+        else:
+            with os.fdopen(descriptor, "wb") as stream:
+                stream.write(data)
 
 
 def check_room(folder: Path, needed: int, advice: str) -> None:
