@@ -8,7 +8,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ _ONE_THREAD = dict.fromkeys(
 )
 # glibc would hand each file's arrays back to the system, and the next file would fault them in again.
 KEEP_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(128 << 20), "MALLOC_MMAP_THRESHOLD_": str(32 << 20)}
-_BUSY = "compiling"
+_BUSY = "busy"
 _READY = "ready"
 
 
@@ -174,6 +174,26 @@ def guarded(function: Callable[[Any], Result], item: Any) -> Result | DistsubErr
         return BadFileError(f"is damaged, or of a form that its reader does not know ({error})")
 
 
+#: In a child, its pipe to the parent.
+_parents: list[Connection] = []
+
+
+def off_the_clock(steps: Iterable[Result]) -> Iterator[Result]:
+    """Steps whose time is not the file's doing, such as those of a download. There may be any number."""
+    try:
+        _tell_parent(_BUSY)
+        for step in steps:
+            _tell_parent(_BUSY)
+            yield step
+    finally:
+        _tell_parent(_READY)
+
+
+def _tell_parent(status: str) -> None:
+    for pipe in _parents:
+        pipe.send(status)
+
+
 def _exit_with(parent: int) -> None:
     while os.getppid() == parent:
         time.sleep(1)
@@ -185,15 +205,16 @@ def serve(descriptor: int) -> None:
     from numba.core import event
 
     pipe = Connection(descriptor)
+    _parents.append(pipe)
 
     class StopTheClock(event.Listener):  # type: ignore[misc]
         """Compiling a kernel, or loading a compiled one, is not the file's doing."""
 
         def on_start(self, _: object) -> None:
-            pipe.send(_BUSY)
+            _tell_parent(_BUSY)
 
         def on_end(self, _: object) -> None:
-            pipe.send(_READY)
+            _tell_parent(_READY)
 
     event.register("numba:compiler_lock", StopTheClock())
     threading.Thread(target=_exit_with, args=[os.getppid()], daemon=True).start()

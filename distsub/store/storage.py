@@ -1,59 +1,24 @@
 """A folder or an S3 prefix, as a place to put and get whole objects."""
 
-import os
-import re
+import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import timedelta
-from functools import cache
+from functools import partial
 from pathlib import Path
-from typing import Any
 
-from obstore.exceptions import AlreadyExistsError, BaseError, PermissionDeniedError, UnauthenticatedError
+from obstore.exceptions import AlreadyExistsError, BaseError
 from obstore.store import LocalStore, S3Store
 
 from distsub.errors import DistsubError, PassingError
 from distsub.locations import Location, absolute
+from distsub.store import disk, faults, s3
 
 #: The file that makes a place an index.
 MARKER = "distsub-index.json"
-_RETRIES: Any = {"max_retries": 6, "retry_timeout": timedelta(seconds=20)}
-#: Faults that trying again will not mend, where obstore tells them only in its message.
-_LASTING = re.compile(r"403 Forbidden|NoSuchBucket|Permission denied|Read-only file")
-
-
-@cache
-def _s3(url: str, environment: tuple[tuple[str, str], ...]) -> S3Store:
-    """Each process takes its keys from its own environment, so that none travel in a task."""
-    bucket, _, prefix = url.removeprefix("s3://").partition("/")
-    given = dict(environment)
-    endpoint = given.get("AWS_ENDPOINT_URL_S3") or given.get("AWS_ENDPOINT_URL") or given.get("AWS_ENDPOINT", "")
-    options: Any = {"allow_http": endpoint.startswith("http://")}
-    return S3Store(bucket, prefix=prefix or None, client_options=options, retry_config=_RETRIES)
-
-
-def _cause(error: Exception) -> str:
-    """S3's error code, or else the start of the message. A server's reply is left out, since it may quote a key."""
-    code = re.search(r"<Code>(\w+)</Code>", str(error))
-    if code:
-        return code[1]
-    first_line = str(error).partition("\n")[0]
-    return first_line.partition("<")[0][:300]
-
-
-def _is_lasting(error: Exception) -> bool:
-    denied = isinstance(error, PermissionDeniedError | UnauthenticatedError | PermissionError)
-    return denied or bool(_LASTING.search(str(error)))
-
-
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+#: The item of an S3 object's metadata by which its creator knows it again.
+_CREATOR = "creator"
 
 
 @dataclass(frozen=True)
@@ -70,12 +35,11 @@ class Storage:
 
     @property
     def objects(self) -> LocalStore | S3Store:
-        if self.folder:
-            if not self.folder.is_dir():
-                raise FileNotFoundError(self.url)
-            return LocalStore(self.folder)
-        environment = tuple((name, value) for name, value in os.environ.items() if name.startswith("AWS_"))
-        return _s3(self.url, environment)
+        if not self.folder:
+            return s3.client(self.url)
+        if not self.folder.is_dir():
+            raise FileNotFoundError(self.url)
+        return LocalStore(self.folder)
 
     @contextmanager
     def explained(self, doing: str) -> Iterator[None]:
@@ -83,8 +47,8 @@ class Storage:
         try:
             yield
         except (BaseError, OSError) as error:
-            message = f"cannot {doing} {self.url}: {_cause(error)}"
-            if _is_lasting(error):
+            message = f"cannot {doing} {self.url}: {faults.cause(error)}"
+            if faults.is_lasting(error):
                 raise DistsubError(message) from None
             raise PassingError(message) from None
 
@@ -98,23 +62,46 @@ class Storage:
     def put(self, key: str, data: bytes, only_if_absent: bool = False) -> bool:
         """Write an object whole or not at all. False if it had to be absent and was not."""
         with self.explained(f"write {key} in"):
-            try:
-                self.objects.put(key, data, mode="create" if only_if_absent else "overwrite")
-            except AlreadyExistsError:
-                return False
-            self.settle(key)
+            if self.folder:
+                return disk.put(self.folder, key, data, only_if_absent)
+            if only_if_absent:
+                return self._create(key, data)
+            self.objects.put(key, data)
+            return True
+
+    def _create(self, key: str, data: bytes) -> bool:
+        """A write may land though its reply is lost. Its retry then finds the key taken, or it seems to fail."""
+        creator = secrets.token_hex(16)
+        try:
+            self.objects.put(key, data, mode="create", attributes={_CREATOR: creator})
+        except AlreadyExistsError:
+            return self._creator_of(key) == creator
+        except BaseError:
+            if faults.briefly(partial(self._creator_of, key)) != creator:
+                raise
         return True
+
+    def _creator_of(self, key: str) -> str | None:
+        with self.explained(f"tell whether this run wrote {key} in"):
+            try:
+                return self.objects.get(key, options={"head": True}).attributes.get(_CREATOR)
+            except FileNotFoundError:
+                return None
+
+    def check_exclusive_writes(self) -> None:
+        """Refuse an index where `only_if_absent` cannot keep two runs apart. Some servers just ignore it."""
+        with self.explained("write to"):
+            if self.folder:
+                disk.check_links(self.folder, MARKER)
+                return
+        marker = self.get(MARKER)
+        if marker is not None and self.put(MARKER, marker, only_if_absent=True):
+            raise DistsubError(f"cannot write to {self.url}: {faults.NO_CONDITIONAL_WRITES}")
 
     def settle(self, key: str) -> None:
         """Make a local file outlast a power cut, and as private as the folder that it is in."""
-        if not self.folder:
-            return
-        path = self.folder / key
-        open_to_others = self.folder.stat().st_mode & 0o077
-        if not open_to_others:
-            path.chmod(0o600)
-        _sync(path)
-        _sync(path.parent)
+        if self.folder:
+            disk.settle(self.folder, key)
 
     def children(self, prefix: str = "") -> list[str]:
         """The names directly under a prefix, sorted."""
@@ -122,23 +109,21 @@ class Storage:
             if self.folder:
                 folder = self.folder / prefix
                 return sorted(path.name for path in folder.iterdir()) if folder.is_dir() else []
-            found = self.objects.list_with_delimiter(prefix or None)
-            paths = [*found["common_prefixes"], *(each["path"] for each in found["objects"])]
-            return sorted({path.rpartition("/")[2] for path in paths} - {""})
+            return sorted({key.rpartition("/")[2] for key in s3.list_children(self.url, prefix)} - {""})
 
     def sizes(self, prefix: str = "") -> dict[str, int]:
         """The size of every object under a prefix."""
         with self.explained("list"):
-            return {each["path"]: each["size"] for page in self.objects.list(prefix or None) for each in page}
+            if self.folder:
+                return {each["path"]: each["size"] for page in self.objects.list(prefix or None) for each in page}
+            return {each.key: each.size for each in s3.list_objects(self.url, prefix)}
 
     def remove(self, key: str) -> None:
         """Remove an object, or all under a prefix. It is no error if there is none."""
         with self.explained(f"remove {key} from"):
             if not self.folder:
-                keys = list(self.sizes(key))
-                if key:
-                    keys.append(key)
-                self.objects.delete(keys)
+                keys = [*self.sizes(key), key]
+                self.objects.delete(list(filter(s3.is_addressable, keys)))  # any other key is not of our making
             elif (self.folder / key).is_dir():
                 shutil.rmtree(self.folder / key)
             else:

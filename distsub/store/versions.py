@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
@@ -12,6 +12,7 @@ from distsub.arrays import Array, Arrays
 from distsub.errors import DistsubError, PassingError
 from distsub.locations import Location
 from distsub.store.catalog import Entry, from_columns
+from distsub.store.faults import clean_up
 from distsub.store.groups import DATA, Group, damaged
 from distsub.store.leases import LEASES
 from distsub.store.manifest import FORMAT, Manifest, check_format
@@ -62,11 +63,11 @@ def claimed(storage: Storage, private: bool) -> Iterator[None]:
     marker = json.dumps({"format": FORMAT}).encode()
     marked_by_this_run = unmarked and storage.put(MARKER, marker, only_if_absent=True)
     try:
+        storage.check_exclusive_writes()
         yield
     except DistsubError:
         if marked_by_this_run:
-            with suppress(DistsubError, OSError):  # the run's own error is the one to report
-                _unmark_if_unused(storage, folder_is_new)
+            clean_up(lambda: _unmark_if_unused(storage, folder_is_new))
         raise
 
 

@@ -15,11 +15,14 @@ from distsub import limits
 from distsub.errors import BadFileError, DistsubError, PassingError, UnavailableFileError
 from distsub.formats.names import format_of
 from distsub.pipeline.files.clutter import is_clutter, uncluttered
+from distsub.runtime.sandbox import off_the_clock
+from distsub.store import faults, s3
 from distsub.store.storage import MARKER, Storage
 
 #: A file's size, and text that changes whenever its contents may have.
 Stamped = tuple[int, str]
 ABSENT = (0, "")
+_DOWNLOAD_STEP_BYTES = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -133,8 +136,7 @@ class Folder(Tree):
 class Bucket(Tree):
     def walk(self, wanted: Callable[[str], bool]) -> Iterator[tuple[str, Stamped | None]]:
         with self.storage.explained("list the source"):
-            pages = self.storage.objects.list(chunk_size=1000)
-            found = {each["path"]: (each["size"], each["e_tag"] or "") for page in pages for each in page}
+            found = {each.key: (each.size, each.e_tag) for each in s3.list_objects(self.url)}
         folders = {name.rpartition("/")[0] for name in found}
         for name in uncluttered(found):
             size, _ = found[name]
@@ -143,6 +145,8 @@ class Bucket(Tree):
                 yield name, found[name]
 
     def stamp(self, name: str) -> Stamped:
+        if not s3.is_addressable(name):
+            return ABSENT
         with self.storage.explained("read from the source"):
             try:
                 found = self.storage.objects.head(name)
@@ -157,15 +161,18 @@ class Bucket(Tree):
         return self._download(name, {"range": (start, stop), "if_match": stamp or None})
 
     def _download(self, name: str, options: Any) -> bytes:
+        if not s3.is_addressable(name):
+            raise BadFileError("has a key with a control character, or with //, /./ or /../ in it; rename it")
         with self.storage.explained("read from the source"):
             try:
                 found = self.storage.objects.get(name, options=options)
             except FileNotFoundError:
                 raise UnavailableFileError("cannot be opened: No such object") from None
-            except PermissionDeniedError:
-                raise UnavailableFileError("cannot be opened: Permission denied") from None
+            except PermissionDeniedError as error:
+                cause = faults.explanation(error) or "Permission denied"
+                raise UnavailableFileError(f"cannot be opened: {cause}") from None
             except PreconditionError:
                 raise UnavailableFileError("was replaced while it was being read") from None
             if "range" not in options:
                 limits.check(found.meta["size"], limits.FILE_BYTES, "bytes")
-            return bytes(found.bytes())
+            return b"".join(off_the_clock(found.stream(_DOWNLOAD_STEP_BYTES)))
