@@ -1,17 +1,20 @@
 """Scoring an index against labels."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Annotated
 
-from distsub.api.search import Index, gallery_of
-from distsub.api.verb import LabelSource, Report, Version, verb
+from distsub.api.duplicates import duplicates
+from distsub.api.search import Index, opened_at
+from distsub.api.verb import Csv, LabelSource, Report, Version, verb
 from distsub.locations import Location
 from distsub.options import Flag
 from distsub.results.scores import Evaluation, present_evaluation
-from distsub.runtime.cluster import AnyCluster, running_on
+from distsub.runtime.cluster import AnyCluster, Cluster, running_on
 
 __all__ = ["evaluate"]
 FOLDS = 10
+PRECISION_AT = (10,)
 
 
 def _is_matrix(method: str) -> bool:
@@ -29,10 +32,14 @@ def evaluate(
     rule: str | None = None,
     fuse: Annotated[str | None, Flag("RULE")] = None,
     rerank: bool = False,
+    precision_at: Annotated[Sequence[int], Flag("K")] = PRECISION_AT,
+    without_copies: bool = False,
+    per: Annotated[str | None, Flag("query|class|recall")] = None,
     enrol: int | None = None,
     folds: int = FOLDS,
     hands: Annotated[str | None, Flag("HOW")] = None,
     report: Report = None,
+    csv: Csv = None,
     at: Version = None,
     workers: int | None = None,
     scheduler: str | None = None,
@@ -51,26 +58,46 @@ def evaluate(
         rule: How poses are matched: assignment, min, optimal, cpca or known.
         fuse: Also score the methods fused, by sum, product, max, borda or vote; with `enrol`, also by sfbs.
         rerank: Also score each method re-ranked over the graph of nearest neighbours.
+        precision_at: Give the precision among so many nearest targets. By default that is 10.
+        without_copies: Leave a query's own copies out of its ranking, as `duplicates` finds them at any size or
+            mirroring. For faces and hands, copies are identical files.
+        per: Add the scores of each query or of each class to the result and to `csv`; or put the precision at each
+            recall in `csv`.
         enrol: Identify and verify people, with this many samples of each enrolled.
         folds: With `enrol`, the most folds to run.
         hands: With `enrol`, use the left or the right hand, or fuse both by data, features, sum or max.
-        report, at: As for `query`.
+        report, csv, at: As for `query`.
         workers, scheduler, cluster, progress: Where the work runs; see `Cluster`.
 
     Returns:
-        The scores of each method, in per cent.
+        The scores of each method, in per cent and with their intervals, and a paired test of each two methods.
 
     Example:
         >>> distsub.evaluate("index", methods=["equivariant"])["results"][0]["nn"]
         100.0
     """
-    from distsub.pipeline import evaluate as protocols
+    from distsub.pipeline.evaluate import Protocol, publish
+    from distsub.pipeline.files.outputs import local_path
     from distsub.pipeline.scores.selection import Selection
 
-    gallery = gallery_of(index, at)
+    opened = opened_at(index, at)
     selection = Selection(labels, methods, queries, class_level, rule, fuse)
-    protocols.check_protocol(enrol, rerank, hands)
+    protocol = Protocol(rerank, precision_at, without_copies, per, enrol, folds, hands)
+    report = local_path(report) if report else None
+    csv = local_path(csv) if csv else None
     with running_on(cluster, workers, scheduler, progress) as running:
-        if enrol is None:
-            return protocols.retrieval(gallery, selection, rerank, report, running)
-        return protocols.recognition(gallery, selection, enrol, folds, hands, report, running)
+        copies = copies_in(opened, running) if without_copies else []
+        outcome = protocol.run(opened.gallery, selection, copies, running)
+        return publish(opened.gallery, outcome, per, report, csv, running)
+
+
+def copies_in(index: Index, cluster: Cluster) -> list[list[str]]:
+    """Groups of ids that no method can tell apart."""
+    from distsub.kinds.base import MeshKind
+
+    if isinstance(index.gallery.kind, MeshKind):
+        return duplicates(index, mirrored=True, rescaled=True, cluster=cluster)["groups"]
+    by_digest = defaultdict(list)
+    for model in index.gallery.snapshot.models:
+        by_digest[model.sha256].append(model.id)
+    return [ids for ids in by_digest.values() if len(ids) > 1]

@@ -181,24 +181,27 @@ class Index:
         return fromarray(pixels)
 
 
-def gallery_of(index: Location | Index, at: int | None = None) -> "Gallery":
+def opened_at(index: Location | Index, at: int | None) -> Index:
     """An open index serves as it is, unless `at` asks for another of its versions."""
     if not isinstance(index, Index):
-        return Index(index, at).gallery
+        return Index(index, at)
     if at in (None, index.version):
-        return index.gallery
-    return Index(index.gallery.url, at).gallery
+        return index
+    return Index(index.gallery.url, at)
+
+
+def gallery_of(index: Location | Index, at: int | None = None) -> "Gallery":
+    return opened_at(index, at).gallery
 
 
 def searcher_of(index: Location | Index, at: int | None, method: str | None, rule: str | None) -> "Searcher":
     """An open index keeps its searchers, and so their features."""
     from distsub.pipeline.search.query import Searcher
 
-    gallery = gallery_of(index, at)
-    indexed = gallery.search_method(method, rule)
-    if not isinstance(index, Index) or gallery is not index.gallery:
-        return Searcher(gallery, indexed, keep=False)
-    return index._searchers.setdefault((indexed.name, indexed.rule), Searcher(gallery, indexed, keep=True))
+    opened = opened_at(index, at)
+    indexed = opened.gallery.search_method(method, rule)
+    searcher = Searcher(opened.gallery, indexed, keep=opened is index)
+    return opened._searchers.setdefault((indexed.name, indexed.rule), searcher)
 
 
 def open_index(index: Location | Index, at: int | None = None) -> Dataset:

@@ -12,6 +12,8 @@ from distsub.arrays import Array, groups
 
 #: The length of the cumulative match curve.
 RANKS = 20
+#: The rates that are tallied for each probe. The false rejections at the equal-error threshold stand for the EER.
+PROBE_RATES = ("rank1", "eer", "far", "frr")
 #: The false acceptance rates at which the ROC is given.
 ROC_RATES = np.logspace(-4, 0, 17)
 #: The most genuine and impostor distances that are kept for histograms.
@@ -129,38 +131,55 @@ class Rates:
     roc: Array  #: the false rejection rate at each of ROC_RATES
     genuine: Array  #: even samples of the two distributions, for histograms
     impostor: Array
-
-
-class _Errors(NamedTuple):
-    false_acceptances: int
-    false_rejections: int
+    totals: Array  #: (probe and then miss, PROBE_RATES): how often each rate's event happened
+    counts: Array  #: and how often it could have
 
 
 def rates(trial: Trial) -> Rates:
     genuine, impostor = trial.scores()
-    errors = _held_out_errors(trial)
+    crossing = equal_error(genuine, impostor)
+    totals, counts = _probe_outcomes(trial, crossing.threshold)
+    _, _, far, frr = totals.sum(0) / np.maximum(counts.sum(0), 1)
     within_rank = trial.ranks()[:, None] < np.arange(1, RANKS + 1)
     return Rates(
         probes=len(genuine),
         cmc=within_rank.mean(0),
-        eer=equal_error(genuine, impostor).rate,
-        far=errors.false_acceptances / max(len(impostor), 1),
-        frr=errors.false_rejections / len(genuine),
+        eer=crossing.rate,
+        far=float(far),
+        frr=float(frr),
         roc=_roc(genuine, impostor),
         genuine=genuine[np.isfinite(genuine)][:: len(genuine) // _GENUINE_KEPT + 1],
         impostor=impostor[:: len(impostor) // _IMPOSTORS_KEPT + 1],
+        totals=totals,
+        counts=counts,
     )
 
 
-def _held_out_errors(trial: Trial) -> _Errors:
-    """The errors of each half of the people, at the other half's equal-error threshold."""
-    halves = [trial.half(which).scores() for which in (0, 1)]
-    accepted = rejected = 0
-    for tested, other in zip(halves, reversed(halves), strict=True):
-        threshold = equal_error(other.genuine, other.impostor).threshold
-        accepted += int((tested.impostor <= threshold).sum())
-        rejected += int((tested.genuine > threshold).sum())
-    return _Errors(accepted, rejected)
+def _held_out_thresholds(trial: Trial) -> Array:
+    """For each probe, the equal-error threshold of the other half of the people."""
+    halves = [trial.half(which).scores() for which in (1, 0)]
+    thresholds = np.array(
+        [equal_error(half.genuine, half.impostor).threshold for half in halves], trial.distances.dtype
+    )
+    by_probe: Array = thresholds[trial.truth % 2]
+    return by_probe
+
+
+def _probe_outcomes(trial: Trial, equal_error_threshold: float) -> tuple[Array, Array]:
+    """The totals and counts of each probe, and then of each miss, for each of PROBE_RATES."""
+    known = trial.truth >= 0
+    own = trial.truth[:, None] == np.arange(trial.distances.shape[1])
+    genuine = np.where(own, trial.distances, -np.inf).max(1)
+    thresholds = _held_out_thresholds(trial)
+    first = np.zeros(len(known))
+    first[known] = trial.ranks()[: known.sum()] == 0
+    accepted = ((trial.distances <= thresholds[:, None]) & ~own).sum(1)
+    totals = np.column_stack([first, genuine > equal_error_threshold, accepted, genuine > thresholds])
+    counts = np.column_stack([known, known, (~own).sum(1), known])
+    # A miss is not identified, is rejected at any threshold, and makes no false claim.
+    miss_totals = np.tile([0, 1, 0, 1], (trial.misses, 1))
+    miss_counts = np.tile([1, 1, 0, 1], (trial.misses, 1))
+    return np.vstack([totals, miss_totals]), np.vstack([counts, miss_counts])
 
 
 def _roc(genuine: Array, impostor: Array) -> Array:

@@ -20,7 +20,7 @@ class LabelledModels:
 
     models: Array  #: positions in the gallery
     classes: Array
-    origins: Array  #: a model shares this only with itself and its own variants, which are no hits
+    origins: Array  #: a model shares this only with itself, its variants and any copies, which are no hits
     cells: Array  #: rows or columns of the tier image
 
     def __len__(self) -> int:
@@ -45,8 +45,13 @@ def check_classes(labels: Labels, given: str | None) -> None:
         raise DistsubError(f"{origin}: found {found}, and scores need two; give --labels or --class-level")
 
 
-def queries_and_targets(ids: Sequence[str], targets: Labels, queries: Labels | None) -> QueriesAndTargets:
-    """The usable queries, their labels, and the targets. Without `queries`, the targets query each other."""
+def queries_and_targets(
+    ids: Sequence[str], targets: Labels, queries: Labels | None, copies: Sequence[Sequence[str]] = ()
+) -> QueriesAndTargets:
+    """The usable queries, their labels, and the targets. Without `queries`, the targets query each other.
+
+    `copies` are groups of ids that count as of one origin.
+    """
     if queries is None:
         query_labels = targets
         least_relevant = 2  # as in PSB's own tools, a class of under three members is distractors only
@@ -56,7 +61,7 @@ def queries_and_targets(ids: Sequence[str], targets: Labels, queries: Labels | N
         least_relevant = 1
         shortfall = "no query has a target of its class"
 
-    numbered_targets, numbered_queries = _numbered(ids, targets, query_labels)
+    numbered_targets, numbered_queries = _numbered(origins(ids, copies), targets, query_labels)
     usable = _relevant_counts(numbered_queries, numbered_targets, len(ids)) >= least_relevant
     if not usable.any():
         raise DistsubError(f"no usable query: {shortfall}")
@@ -68,10 +73,9 @@ def queries_and_targets(ids: Sequence[str], targets: Labels, queries: Labels | N
     return QueriesAndTargets(numbered_queries[usable], usable_labels, numbered_targets)
 
 
-def _numbered(ids: Sequence[str], targets: Labels, queries: Labels) -> list[LabelledModels]:
+def _numbered(origin: Array, targets: Labels, queries: Labels) -> list[LabelledModels]:
     """The targets and the queries, under one numbering of their classes."""
     _, numbers = np.unique(np.concatenate([targets.classes, queries.classes]), return_inverse=True)
-    origin = origins(ids)
     cell_count = min(TIER_CELLS, len(targets.models))
     return [
         LabelledModels(labels.models, classes, origin[labels.models], _tier_cells(classes, cell_count))

@@ -7,12 +7,14 @@ from itertools import product
 from typing import Annotated, NamedTuple
 
 from distsub.api.indexing import index
-from distsub.api.scores import FOLDS, evaluate
+from distsub.api.scores import FOLDS, PRECISION_AT, copies_in
+from distsub.api.search import Index
 from distsub.api.verb import MethodNames, verb
 from distsub.errors import DistsubError
 from distsub.locations import Location, absolute
 from distsub.options import Flag
 from distsub.results.experiments import Sweep, SweptScores, present_sweep
+from distsub.results.scores import MAIN_SCORE
 from distsub.runtime.cluster import AnyCluster, running_on
 from distsub.settings import Json
 
@@ -49,6 +51,12 @@ def _combinations(grid: Grid, kind_name: str | None, methods: Sequence[str]) -> 
     return _Combinations(_points(grid, kind.values), by_method)
 
 
+def _title(method: str, of_kind: Json) -> str:
+    """Tells one method in several indexes apart."""
+    settings = ", ".join(f"{key}={value}" for key, value in of_kind.items())
+    return f"{method} ({settings})" if settings else method
+
+
 @verb(present_sweep, flow=True)
 def sweep(
     source: Location,
@@ -66,6 +74,8 @@ def sweep(
     rule: str | None = None,
     fuse: str | None = None,
     rerank: bool = False,
+    precision_at: Sequence[int] = PRECISION_AT,
+    without_copies: bool = False,
     enrol: int | None = None,
     folds: int = FOLDS,
     hands: str | None = None,
@@ -82,31 +92,43 @@ def sweep(
         vary: A setting and its values.
         methods: A method to vary. By default it is the kind's own.
         kind, settings, fit_on, landmarks, class_level: As for `index`.
-        labels, queries, rule, fuse, rerank, enrol, folds, hands: As for `evaluate`.
+        labels, queries, rule, fuse, rerank, precision_at, without_copies, enrol, folds, hands: As for `evaluate`.
         workers, scheduler, cluster, progress: Where the work runs; see `Cluster`.
 
     Returns:
-        The scores of each combination.
+        The scores of each combination, and a paired test of each two.
 
     Example:
         >>> swept = distsub.sweep("models", "work", vary={"whitening": [0.5, 1]})
         >>> [each["settings"] for each in swept["results"]]
         [{'whitening': 0.5}, {'whitening': 1}]
     """
+    from distsub.evaluation.uncertainty import Tally, paired_tests
+    from distsub.pipeline.evaluate import Protocol
+    from distsub.pipeline.scores.selection import Selection
+
     combinations = _combinations(vary, kind, methods)
     names = list(combinations.by_method)
     build = partial(
         index, source, kind=kind, methods=names, fit_on=fit_on, landmarks=landmarks, class_level=class_level
     )
-    score = partial(evaluate, methods=names, labels=labels, queries=queries, rule=rule, fuse=fuse, rerank=rerank)
+    selection = Selection(labels, names, queries, rule=rule, fuse=fuse)
+    protocol = Protocol(rerank, precision_at, without_copies, None, enrol, folds, hands)
     results: list[SweptScores] = []
+    tallies: dict[str, Tally] = {}
     with running_on(cluster, workers, scheduler, progress) as running:
         for shared in combinations.of_kind:
             name = "-".join(["index", *(f"{key}{value}" for key, value in shared.items())])
             location = f"{absolute(work)}/{name}"
             build(location, settings={**(settings or {}), **shared}, cluster=running)
-            evaluation = score(location, enrol=enrol, folds=folds, hands=hands, cluster=running)
+            opened = Index(location)
+            outcome = protocol.run(
+                opened.gallery, selection, copies_in(opened, running) if without_copies else [], running
+            )
+            evaluation = outcome.result()
             for scores in evaluation["results"]:
                 own = combinations.by_method.get(scores["method"].removesuffix(", re-ranked"), {})
                 results.append({**scores, "settings": shared | own, "index": location})
-    return {"protocol": evaluation["protocol"], "results": results}
+                tallies[_title(scores["method"], shared)] = outcome.tallies[scores["method"]]
+    tests = paired_tests(tallies, MAIN_SCORE[evaluation["protocol"]])
+    return {"protocol": evaluation["protocol"], "results": results, "paired_tests": tests}

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -124,7 +125,16 @@ def given_labels(
     return read_labels(Path(given), ids, source, views)
 
 
-def origins(ids: Sequence[str]) -> Array:
-    """A number that a model shares only with the variants of the same source model."""
+def origins(ids: Sequence[str], copies: Sequence[Sequence[str]] = ()) -> Array:
+    """A number that a model shares only with the variants of the same source model, and with its group of copies."""
     numbers: dict[str, int] = {}
-    return np.array([numbers.setdefault(VARIANT.sub("", each), len(numbers)) for each in ids])
+    origin = np.array([numbers.setdefault(VARIANT.sub("", each), len(numbers)) for each in ids])
+    if not copies:
+        return origin
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    links = [[numbers[VARIANT.sub("", name)] for name in pair] for group in copies for pair in pairwise(group)]
+    graph = coo_array((np.ones(len(links), bool), tuple(np.transpose(links))), shape=(len(numbers), len(numbers)))
+    joined: Array = connected_components(graph, directed=False)[1][origin].astype(np.int64)
+    return joined

@@ -1,8 +1,13 @@
-"""`evaluate`: one of its two protocols, and the report on it."""
+"""`evaluate`: one of its two protocols, and the files that show its result."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
 
 from distsub.errors import DistsubError
-from distsub.locations import Location
-from distsub.pipeline.files.outputs import local_path
+from distsub.evaluation.rankings import Retrieval
+from distsub.evaluation.recognition import RecognitionScores
+from distsub.pipeline.files.outputs import write_text
 from distsub.pipeline.gallery import Gallery
 from distsub.pipeline.pages import write_page
 from distsub.pipeline.pages.recognition import recognition_page
@@ -10,42 +15,56 @@ from distsub.pipeline.pages.retrieval import retrieval_page
 from distsub.pipeline.scores.recognition import evaluate_recognition
 from distsub.pipeline.scores.retrieval import evaluate_retrieval
 from distsub.pipeline.scores.selection import Selection
+from distsub.pipeline.scores.sheets import LEVELS, scores_csv
 from distsub.results.scores import Evaluation
 from distsub.runtime.cluster import Cluster
 
-
-def check_protocol(enrol: int | None, rerank: bool, views: str | None) -> None:
-    if enrol is None and views:
-        raise DistsubError("--hands needs --enrol")
-    if enrol is not None and rerank:
-        raise DistsubError("--rerank is for retrieval, and --enrol for recognition; give one of them")
+Outcome = Retrieval | RecognitionScores
+_MOST_DEPTHS = 32
 
 
-def retrieval(
-    gallery: Gallery, selection: Selection, rerank: bool, report: Location | None, cluster: Cluster
+@dataclass(frozen=True)
+class Protocol:
+    """The arguments of `distsub.evaluate` that say how to score. With `enrol` it is recognition, else retrieval."""
+
+    rerank: bool
+    precision_at: Sequence[int]
+    without_copies: bool
+    per: str | None
+    enrol: int | None
+    folds: int
+    hands: str | None
+
+    def __post_init__(self) -> None:
+        if self.enrol is None and self.hands:
+            raise DistsubError("--hands needs --enrol")
+        if self.enrol is not None and (self.rerank or self.without_copies or self.per):
+            raise DistsubError("--rerank, --without-copies and --per are for retrieval, so they cannot go with --enrol")
+        if self.per not in (None, *LEVELS):
+            raise DistsubError(f"--per is one of {', '.join(LEVELS)}")
+        if len(self.precision_at) > _MOST_DEPTHS or any(k < 1 for k in self.precision_at):
+            raise DistsubError(f"--precision-at takes up to {_MOST_DEPTHS} numbers, each at least 1")
+
+    def run(self, gallery: Gallery, selection: Selection, copies: Sequence[Sequence[str]], cluster: Cluster) -> Outcome:
+        """`copies` are groups of ids that are to be left out of each other's rankings."""
+        if self.enrol is not None:
+            return evaluate_recognition(gallery, selection, self.enrol, self.folds, self.hands, cluster)
+        depths = sorted({int(k) for k in self.precision_at})
+        return evaluate_retrieval(gallery, selection, cluster, rerank=self.rerank, depths=depths, copies=copies)
+
+
+def publish(
+    gallery: Gallery, outcome: Outcome, per: str | None, report: Path | None, csv: Path | None, cluster: Cluster
 ) -> Evaluation:
-    path = local_path(report) if report else None
-    scores = evaluate_retrieval(gallery, selection, rerank, cluster)
-    result = scores.result()
-    if path:
-        write_page(path, retrieval_page(gallery, scores, result, cluster), gallery.kind.private)
-        result["report"] = str(path)
-    return result
-
-
-def recognition(
-    gallery: Gallery,
-    selection: Selection,
-    enrol: int,
-    most_folds: int,
-    views: str | None,
-    report: Location | None,
-    cluster: Cluster,
-) -> Evaluation:
-    path = local_path(report) if report else None
-    scores = evaluate_recognition(gallery, selection, enrol, most_folds, views, cluster)
-    result = scores.result()
-    if path:
-        write_page(path, recognition_page(gallery, scores, result), gallery.kind.private)
-        result["report"] = str(path)
+    """The result, once any files that were asked for are written."""
+    result = outcome.result(per) if isinstance(outcome, Retrieval) else outcome.result()
+    if csv:
+        write_text(csv, scores_csv(result, per), gallery.kind.private)
+    if report:
+        if isinstance(outcome, Retrieval):
+            page = retrieval_page(gallery, outcome, result, cluster)
+        else:
+            page = recognition_page(gallery, outcome, result)
+        write_page(report, page, gallery.kind.private)
+        result["report"] = str(report)
     return result

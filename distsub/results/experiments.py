@@ -5,7 +5,7 @@ from typing import Any, TypedDict
 
 from distsub.report import Table
 from distsub.results import Presentation, Problem, problem_remarks
-from distsub.results.scores import Protocol, Scores, scores_table
+from distsub.results.scores import PairedTest, Protocol, Scores, scores_table, with_tests
 
 
 class Synthesised(TypedDict):
@@ -25,6 +25,7 @@ class SweptScores(Scores):
 class Sweep(TypedDict):
     protocol: Protocol
     results: list[SweptScores]
+    paired_tests: list[PairedTest]
 
 
 class Usage(TypedDict):
@@ -72,7 +73,9 @@ def present_sweep(result: Sweep) -> Presentation:
     unnamed = {key for each in results for key in each["settings"] if f"{key}=" not in each["method"]}
     columns = {key: [each["settings"].get(key) for each in results] for key in sorted(unnamed)}
     table = scores_table(result["protocol"], results, columns)
-    return Presentation([table], artifacts={"distsub-scores": [table]})
+    return Presentation(
+        with_tests(table, result["protocol"], result["paired_tests"]), artifacts={"distsub-scores": [table]}
+    )
 
 
 def usage_table(runs: Sequence[ScaleRun], title: str = "") -> Table:

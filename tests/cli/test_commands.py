@@ -24,7 +24,10 @@ def test_the_main_job(gallery, tmp_path):
     ]
     done = run("evaluate", store, "--rule", "min")
     assert done.stderr == "8 classes, 96 queries; 0 labelled models are absent\n"
-    assert [line.split()[0] for line in done.stdout.splitlines()] == ["method", "equivariant", "ica"]
+    assert [line.partition(" ")[0] for line in done.stdout.splitlines()] == [
+        *("method", "equivariant", "ica", ""),
+        *("Paired", "first", "equivariant"),
+    ]
     assert "96 queries" in run("distances", store, tmp_path / "a.matrix").stdout
     assert run("duplicates", store).stdout.startswith("0 groups")
     assert run("compare", chair, chair, "--index", store).stdout.startswith("distance   0.000000")

@@ -40,7 +40,9 @@ def test_the_oracle_on_a_case_worked_by_hand():
     places = np.array([0, 2, 5, 1, 9])  # the three queries rank their hits at (2, 3), (2, 3) and (1, 4)
     found = oracle.scores(np.abs(places[:, None] - places), "aaabb")
     dcg = (2 * (1 + 1 / np.log2(3)) + (1 + 1 / 2)) / 2 / 3
-    assert found == pytest.approx({"nn": 100 / 3, "ft": 50, "st": 100, "e": 200 / 3, "dcg": 100 * dcg})
+    average_precision = (2 * (1 / 2 + 2 / 3) + (1 + 2 / 4)) / 2 / 3
+    wanted = {"nn": 100 / 3, "ft": 50, "st": 100, "e": 200 / 3, "dcg": 100 * dcg, "map": 100 * average_precision}
+    assert found == pytest.approx(wanted)
 
 
 @pytest.mark.parametrize("count", [4, 20, 33, 34, 90])
@@ -75,7 +77,7 @@ def test_the_curve_the_nearest_and_the_tiers_follow_the_ranking():
 def test_a_query_apart_from_the_targets_needs_only_one_of_its_class():
     distances = np.tile(np.array([0.3, 0.1, 0.2, 0, 0], np.float32), (5, 1))
     outcome = evaluate(distances, labelled("abc"), labelled("cz", first=3))
-    assert per_cent(outcome) == pytest.approx({"nn": 0, "ft": 0, "st": 100, "e": 50, "dcg": 100})
+    assert per_cent(outcome) == pytest.approx({"nn": 0, "ft": 0, "st": 100, "e": 50, "dcg": 100, "map": 50})
     with pytest.raises(DistsubError, match="no query has a target of its class"):
         evaluate(distances, labelled("abc"), labelled("yz", first=3))
 

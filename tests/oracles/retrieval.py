@@ -1,4 +1,4 @@
-"""The Princeton Shape Benchmark's five scores, straight from their definitions. It shares no code with distsub."""
+"""Retrieval scores, straight from their definitions. It shares no code with distsub."""
 
 from math import log2
 from statistics import mean
@@ -7,7 +7,7 @@ E_DEPTH = 32
 
 
 def scores(distances, classes):
-    """NN, FT, ST, E and DCG in per cent, as means over the queries of a square distance matrix.
+    """NN, FT, ST, E, DCG and mAP in per cent, as means over the queries of a square distance matrix.
 
     A class of fewer than three models is never queried, but its models are still ranked.
     """
@@ -33,7 +33,12 @@ def query_scores(hits):
         "st": sum(hits[: 2 * relevant]) / relevant,
         "e": e_measure(hits[:E_DEPTH], relevant),
         "dcg": discounted_gain(hits) / discounted_gain([True] * relevant),
+        "map": mean(precision_at(hits, rank) for rank, hit in enumerate(hits, 1) if hit),
     }
+
+
+def precision_at(hits, depth):
+    return sum(hits[:depth]) / depth
 
 
 def e_measure(retrieved, relevant):

@@ -58,7 +58,7 @@ class _Index(StudyIndex):
         self, labels: Location, methods: Sequence[str], rule: str, fuse: str | None = None
     ) -> list[QueryScores]:
         selection = Selection(labels, methods, rule=rule, fuse=fuse)
-        rankings = evaluate_retrieval(self.gallery, selection, rerank=False, cluster=self.cluster).rankings
+        rankings = evaluate_retrieval(self.gallery, selection, self.cluster).rankings
         return [ranking.by_query for ranking in rankings]
 
     def recognition(

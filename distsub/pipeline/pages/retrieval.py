@@ -6,14 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from distsub.arrays import Array, groups
+from distsub.evaluation.rankings import Retrieval
 from distsub.evaluation.retrieval import RECALLS, SCORES
 from distsub.matching.neighbours import NOBODY
 from distsub.pipeline.gallery import Gallery
 from distsub.pipeline.pages import MOST_TABLE_ROWS
 from distsub.pipeline.pages.thumbnails import thumbnails
-from distsub.pipeline.scores.retrieval import Retrieval
 from distsub.report import Chart, Page, Picture, Section, Strips, Table, Thumbnail
-from distsub.results.scores import Evaluation, scores_table
+from distsub.results.scores import HEADINGS, Evaluation, scores_table, tests_table
 from distsub.runtime.cluster import Cluster
 
 _EXAMPLES = 4
@@ -58,7 +58,7 @@ def _class_table(retrieval: Retrieval) -> Table:
         scores = 100 * first.by_query.scores[members].mean(0)
         other_dcgs = [100 * float(other.by_query.scores[members, _DCG].mean()) for other in others]
         rows.append((retrieval.queries.classes[members[0]], len(members), *scores.tolist(), *other_dcgs))
-    header = ["class", "queries", *(score.upper() for score in SCORES), *(f"DCG {other.method}" for other in others)]
+    header = ["class", "queries", *HEADINGS["retrieval"].values(), *(f"DCG {other.method}" for other in others)]
     rows.sort(key=lambda row: -row[header.index("DCG")])
     note = f"By {first.method}, best first."
     if len(rows) > MOST_TABLE_ROWS:
@@ -115,6 +115,8 @@ def retrieval_page(gallery: Gallery, retrieval: Retrieval, result: Evaluation, c
         *_examples(gallery, retrieval, cluster),
         _class_table(retrieval),
     ]
+    if result["paired_tests"]:
+        sections.append(tests_table("retrieval", result["paired_tests"]))
     for ranking in retrieval.rankings[:_MOST_BASES]:
         sections += basis_pictures(gallery, ranking.method)
     subtitle = (

@@ -71,5 +71,6 @@ def evaluate_recognition(
     if selection.fuse:
         titles.append(f"{'+'.join(names)} ({selection.fuse})")
     by_method = {title: [outcome.rates[at] for outcome in outcomes] for at, title in enumerate(titles)}
+    people = np.concatenate([outcome.people for outcome in outcomes])
     selected = [[names[at] for at in half] for half in outcomes[0].selected]
-    return RecognitionScores(sets[0], labels.absent, enrol, by_method, selected)
+    return RecognitionScores(sets[0], labels.absent, enrol, by_method, people, selected)

@@ -1,15 +1,16 @@
 """The retrieval protocol of `evaluate`: every labelled model ranks the others."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import cast
 
 import numpy as np
 
-from distsub.arrays import Array, groups
+from distsub.arrays import Array
+from distsub.evaluation.rankings import Ranking, Retrieval
 from distsub.evaluation.relevance import check_classes, queries_and_targets
-from distsub.evaluation.retrieval import SCORES, QueryScores
+from distsub.evaluation.retrieval import QueryScores
 from distsub.kinds.method import KNOWN_POSES, KnownPoses
 from distsub.labels.classes import Labels
 from distsub.matching.fusion import FUSIONS
@@ -20,52 +21,8 @@ from distsub.pipeline.scores.matrix_file import MatrixFile
 from distsub.pipeline.scores.selection import Selection
 from distsub.pipeline.scores.stripes import DistanceSource, StoredFeatures, StripeScorer
 from distsub.pipeline.training import field_stream
-from distsub.results.scores import Evaluation, RetrievalScores, Scores
 from distsub.runtime.cluster import Cluster
 from distsub.store.rows import Rows
-
-
-@dataclass(frozen=True)
-class Ranking:
-    """One way of ranking, scored on every usable query."""
-
-    method: str
-    rule: str
-    reranked: bool
-    by_query: QueryScores
-
-
-def _percent(scores: Array) -> RetrievalScores:
-    return cast(RetrievalScores, dict(zip(SCORES, (100 * scores).round(4).tolist(), strict=True)))
-
-
-@dataclass(frozen=True)
-class Retrieval:
-    queries: Labels
-    targets: Labels
-    rankings: list[Ranking]
-
-    def _row(self, ranking: Ranking) -> Scores:
-        scores = ranking.by_query.scores
-        class_means = [scores[rows].mean(0) for rows in groups(self.queries.numbers())]
-        row = {
-            "method": ranking.method,
-            "rule": ranking.rule,
-            "reranked": ranking.reranked,
-            "queries": len(scores),
-            **_percent(scores.mean(0)),
-            "class_mean": _percent(np.mean(class_means, axis=0)),
-        }
-        return cast(Scores, row)
-
-    def result(self) -> Evaluation:
-        return {
-            "protocol": "retrieval",
-            "classes": len(np.unique(self.targets.classes)),
-            "models": len(self.targets.models),
-            "absent": self.targets.absent,
-            "results": [self._row(ranking) for ranking in self.rankings],
-        }
 
 
 def _in_known_pose(method: KnownPoses, rows: Rows, chosen: Array) -> Array:
@@ -98,7 +55,16 @@ def _rankings(rules: list[tuple[str, str]], fusion: str | None, scores: list[Que
     ]
 
 
-def evaluate_retrieval(gallery: Gallery, selection: Selection, rerank: bool, cluster: Cluster) -> Retrieval:
+def evaluate_retrieval(
+    gallery: Gallery,
+    selection: Selection,
+    cluster: Cluster,
+    *,
+    rerank: bool = False,
+    depths: Sequence[int] = (),
+    copies: Sequence[Sequence[str]] = (),
+) -> Retrieval:
+    """Precision is taken at each of the `depths`. Each group of `copies` is left out of its members' rankings."""
     names = selection.method_names(gallery, list(FUSIONS))
     stored = selection.stored_methods(gallery, names)
     labels = covered_by_all(gallery.labels(selection.labels, selection.class_level), stored.values())
@@ -106,7 +72,7 @@ def evaluate_retrieval(gallery: Gallery, selection: Selection, rerank: bool, clu
     apart = None
     if selection.queries:
         apart = covered_by_all(gallery.labels(selection.queries, selection.class_level), stored.values())
-    queries, query_labels, targets = queries_and_targets(gallery.ids, labels, apart)
+    queries, query_labels, targets = queries_and_targets(gallery.ids, labels, apart, copies)
     gallery.require_on(cluster)
 
     everyone = labels.joined(query_labels)
@@ -130,6 +96,7 @@ def evaluate_retrieval(gallery: Gallery, selection: Selection, rerank: bool, clu
             graphs.append(
                 Graph.of(cluster.stage(f"neighbours {name}", source.neighbours, in_order, NEIGHBOURS, cluster))
             )
-    scorer = StripeScorer(sources, selection.fuse, graphs, targets, target_order)
+    scorer = StripeScorer(sources, selection.fuse, graphs, targets, target_order, depths)
     scores = cluster.stage("score", scorer.scores, queries, query_order, cluster)
-    return Retrieval(query_labels, labels, _rankings(rules, selection.fuse, scores))
+    query_ids = gallery.snapshot.ids[queries.models].astype(object)
+    return Retrieval(query_labels, query_ids, labels, depths, _rankings(rules, selection.fuse, scores))

@@ -1,5 +1,6 @@
 """Exact retrieval scores, a stripe of queries against all targets at a time, with no N x N matrix anywhere."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -75,6 +76,7 @@ class StripeScorer:
     graphs: list[Graph]
     targets: LabelledModels
     order: Array  #: of the targets as they are stored, and as the graphs number them
+    depths: Sequence[int]  #: at which precision is taken
 
     def scores(self, queries: LabelledModels, order: Array, cluster: Cluster) -> list[QueryScores]:
         """`order` is that in which the queries are stored."""
@@ -85,7 +87,7 @@ class StripeScorer:
         totals: list[QueryScores] = []
         for number, parts in cluster.map(self._stripe, [queries[rows] for rows in stripes], seconds):
             if not totals:
-                totals = [QueryScores.empty(len(queries), part.tiers.shape[1]) for part in parts]
+                totals = [QueryScores.empty(len(queries), len(self.depths), part.tiers.shape[1]) for part in parts]
             for total, part in zip(totals, parts, strict=True):
                 total.place(stripes[number], part)
         return totals
@@ -117,4 +119,4 @@ class StripeScorer:
         if self.fusion:
             fused = [fuse(rows, self.fusion) for rows in zip(*matrices, strict=True)]
             matrices = [*matrices, np.stack(fused)]
-        return [score_queries(matrix, queries, self.targets, self.order) for matrix in matrices]
+        return [score_queries(matrix, queries, self.targets, self.order, self.depths) for matrix in matrices]

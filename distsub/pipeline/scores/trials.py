@@ -74,6 +74,7 @@ Recogniser = StoredRecogniser | MatrixRecogniser
 
 class FoldRates(NamedTuple):
     rates: list[Rates]  #: of each method, and last of any fusion
+    people: Array  #: of each probe and then each miss, as the rates' tallies have them
     selected: list[list[int]]  #: the methods that SFBS chose for each half of the people
 
 
@@ -108,8 +109,9 @@ def run_fold(recognisers: list[Recogniser], fusion: str | None, fold: Fold) -> F
         raise DistsubError("no usable query: in one fold, every enrolled sample or every probe is a failed file")
     people = np.unique(enrolled.people)
     truth = np.where(np.isin(probes.people, people), np.searchsorted(people, probes.people), -1)
-    genuine_claims = np.isin(fold.probes.people, fold.enrolled.people).sum()
-    misses = int(genuine_claims - (truth >= 0).sum())
+    is_genuine = np.isin(fold.probes.people, fold.enrolled.people)
+    cannot_succeed = fold.probes.failed | ~np.isin(fold.probes.people, people)
+    missed = fold.probes.people[is_genuine & cannot_succeed]
 
     distances = [recogniser.distances(enrolled, probes) for recogniser in recognisers]
     selected: list[list[int]] = []
@@ -118,4 +120,5 @@ def run_fold(recognisers: list[Recogniser], fusion: str | None, fold: Fold) -> F
         distances.append(fused)
     elif fusion:
         distances.append(fuse(distances, fusion))
-    return FoldRates([rates(Trial(each, truth, misses)) for each in distances], selected)
+    by_method = [rates(Trial(each, truth, len(missed))) for each in distances]
+    return FoldRates(by_method, np.append(probes.people, missed), selected)

@@ -59,6 +59,7 @@ def test_the_evaluation_page_has_every_section(pages):
         "Best queries",
         "Worst queries",
         "Scores by class",
+        "Paired tests",
         "Basis shapes of pca",
     ]
     assert page.xpath("//h2/text()") == sections

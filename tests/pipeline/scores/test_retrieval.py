@@ -14,7 +14,7 @@ from tests.helpers import features
 from tests.oracles import retrieval
 
 ICA = "ica:dimension=12"
-KEYS = ("nn", "ft", "st", "e", "dcg")
+KEYS = ("nn", "ft", "st", "e", "dcg", "map")
 
 
 def scores(index, **options):
@@ -59,9 +59,9 @@ def test_small_classes_are_distractors_and_label_order_breaks_ties(repository, t
 def test_our_oracle_is_the_reference(index, oracle, tmp_path):
     matrix = dense(index, tmp_path)
     classes = [each.partition("/")[0] for each in matrix["query"].values]
-    assert retrieval.scores(matrix.values, classes) == pytest.approx(
-        oracle.scores.score(matrix.values, classes), abs=0.051
-    )
+    ours = retrieval.scores(matrix.values, classes)
+    del ours["map"]
+    assert ours == pytest.approx(oracle.scores.score(matrix.values, classes), abs=0.051)
 
 
 def test_queries_apart_from_targets(index, tmp_path):
