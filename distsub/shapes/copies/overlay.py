@@ -16,6 +16,8 @@ NEAR = 0.01
 _SCREENING_PROBES = 24
 #: The mean error, in mean radii, of a start from which ICP may still come to a close fit.
 _WORST_START = 0.05
+#: So many starts are refined where none is close.
+_ROUGH_STARTS = 6
 _MOST_STEPS = 15
 #: In deviations, and the points that are tried within each.
 _CLIMBING_REACHES = (4, 2, 1, 0.3, 0.1)
@@ -166,8 +168,11 @@ def fitted_poses(
             yield refined(first, second, start, resize)[0]
     starts = frame_poses(first, second, scale, mirrored)
     errors = rough_errors(first, second, starts)
-    is_promising = errors <= min(2 * errors.min(), _WORST_START) + tolerance
-    for at in np.argsort(errors, kind="stable"):
+    is_promising = errors <= min(2 * errors.min() + NEAR, _WORST_START + tolerance)
+    order = np.argsort(errors, kind="stable")
+    if errors.min() > 2 * NEAR:
+        order = order[:_ROUGH_STARTS]
+    for at in order:
         if is_promising[at] and _is_new(starts[at], tried):
             pose, error = refined(first, second, starts[at], resize)
             if error < tolerance / 2:
@@ -197,7 +202,7 @@ def best_overlay(first: Solid, second: Solid) -> Overlay:
     fits = []
     for mirrored, handicap in ((False, 1.0), (True, 1.1)):
         poses = frame_poses(first, second, 1.0, mirrored)
-        for start in poses[np.argsort(rough_errors(first, second, poses), kind="stable")[:6]]:
+        for start in poses[np.argsort(rough_errors(first, second, poses), kind="stable")[:_ROUGH_STARTS]]:
             pose, error = refined(first, second, start)
             back = second.tree.nearest(moved(first.probes, np.linalg.inv(pose))).distances.mean()
             fits.append((handicap * (error + back), pose))

@@ -91,6 +91,8 @@ class MeshCopies(CopyTest[Part]):
         readings = [(each, False) for each in conversions if abs(math.log(ratio * each)) <= window]
         if self.options.rescaled:
             readings.append((conversions[0], True))
+        if self.options.tolerance:  # which is measured at equal mean radii, whatever the reading
+            readings = readings[:1]
         for conversion, resize in readings:
             yield _Attempt(conversion, resize, mirrored=False)
             if self.options.mirrored:

@@ -12,6 +12,10 @@ from distsub.shapes.copies.sizes import MILLIMETRE
 _SPREAD_TOLERANCES = 3
 #: and by so many mean radii besides, for the sake of flat models.
 _SPREAD_FLOOR = 1e-4
+#: The spectra of two exports of one part lie under this apart, and noise within a tolerance adds about twice that.
+_LEAST_REACH = 0.02
+#: Further out, spectra no longer tell unrelated models apart, and every pair would be read and compared.
+_MOST_REACH = 0.07
 #: The stored orientation field is this power of each cell's area.
 _STORED_POWER = 3 / 8
 
@@ -44,8 +48,8 @@ def area_signatures(fields: Arrays, tolerance: float) -> Array:
     orbits = _orbits(areas.shape[2:])
     blocks = [block.reshape(len(cells), -1, orbits.positions.shape[1]) for block in orbits.spectrum(cells)]
     spectra = np.hstack([np.linalg.norm(block, axis=1) for block in blocks])
-    # Two exports of one CAD part lie up to 0.018 apart, and noise within a tolerance adds up to about twice that.
-    signatures: Array = spectra.reshape(*stored.shape[:2], -1) / np.float32(0.02 + 2 * tolerance)
+    reach = min(_LEAST_REACH + 2 * tolerance, _MOST_REACH)
+    signatures: Array = spectra.reshape(*stored.shape[:2], -1) / np.float32(reach)
     return signatures
 
 

@@ -34,8 +34,7 @@ def candidate_sets(galleries: Sequence[Gallery], test: CopyTest[Any], cluster: C
         models += [Model(number, gallery.source, entry) for entry in gallery.entries(positions.tolist())]
         signatures += _signatures(gallery.snapshot.fields[positions], test, cluster)
     everyone = Candidates(models, keys[paired], np.array(signatures))
-    sets = [everyone.take(members) for members in _linked(everyone) if len(members) > 1]
-    return [each for each in sets if len({model.gallery for model in each.models}) == len(galleries)]
+    return [everyone.take(members) for members in _linked(everyone, len(galleries) > 1) if len(members) > 1]
 
 
 def _has_partner(keys: Array) -> Array:
@@ -65,10 +64,11 @@ def _read_signatures(test: CopyTest[Any], rows: Rows) -> Array:
     return test.signatures(rows.read_all(test.signature_fields))
 
 
-def _linked(candidates: Candidates) -> list[Array]:
+def _linked(candidates: Candidates, across: bool) -> list[Array]:
     """Connected components, without listing the pairs within a crowd of copies."""
     keys = candidates.keys
     signatures = candidates.signatures
+    galleries = np.array([model.gallery for model in candidates.models])
     count, readings, _ = keys.shape
     tree = KDTree(keys.reshape(count * readings, -1))
     components = DisjointSet(range(count))
@@ -79,10 +79,16 @@ def _linked(candidates: Candidates) -> list[Array]:
             continue
         around = np.unique(np.concatenate(tree.query_ball_point(keys[model], 1 + _COVERED, p=np.inf)) // readings)
         near = around[least_distances(signatures[model], signatures[around], order=2) <= 1 + _COVERED]
+        is_fellow = galleries[near] == galleries[model]
+        key_gaps = np.abs(keys[near] - keys[model]).max((1, 2))
+        signature_gaps = np.linalg.norm(signatures[near] - signatures[model], axis=2).max(1)
+        is_covered = is_fellow & (np.maximum(key_gaps, signature_gaps) <= _COVERED)
+        covered[near[is_covered]] = True
+        if across:
+            if is_fellow.all():
+                continue
+            near = near[is_covered | ~is_fellow]
         for other in np.unique(joined_to[near]).tolist():
             components.merge(model, other)
         joined_to[near] = model
-        key_gaps = np.abs(keys[near] - keys[model]).max((1, 2))
-        signature_gaps = np.linalg.norm(signatures[near] - signatures[model], axis=2).max(1)
-        covered[near] |= np.maximum(key_gaps, signature_gaps) <= _COVERED
     return groups(np.array([components[model] for model in range(count)]))
