@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from distsub.arrays import Array, ceil_div, spans
+from distsub.arrays import Array, spans
 from distsub.errors import BadFileError
 from distsub.kinds.base import Kind
 from distsub.kinds.copies import CopyOptions, CopyTest
@@ -21,6 +21,7 @@ from distsub.pipeline.pages.thumbnails import thumbnails
 from distsub.report import Page, Section, Strips, Table, Thumbnail
 from distsub.results.duplicates import Duplicates, Member, NearCopies, deviation_text, relation_text, summary
 from distsub.runtime.cluster import Cluster
+from distsub.runtime.sandbox import Allowance, run_each
 from distsub.store.catalog import Entry
 
 _NEAR_NOTE = (
@@ -33,12 +34,16 @@ _Pair = tuple[list[tuple[Source, Entry]], Array]
 
 
 def write_duplicates_report(path: Path, galleries: Sequence[Gallery], found: Duplicates, cluster: Cluster) -> None:
-    count = max(1, ceil_div(max(len(found["details"]), len(found["near"])), MOST_ROWS))
-    paths = [path, *(path.with_name(f"{path.stem}.page-{number}{path.suffix}") for number in range(2, count + 1))]
-    names = [each.name for each in paths]
     report = _Report({gallery.url: gallery for gallery in galleries}, found, cluster)
-    for number, each in enumerate(paths):
-        write_page(each, Page("Duplicates", summary(found), report.sections(number), names, number))
+    rows = max(1, len(found["details"]), len(found["near"]))
+    if path.is_symlink() or (path.exists() and not path.is_file()):  # as /dev/stdout, with no room beside it
+        write_page(path, Page("Duplicates", summary(found), report.sections(slice(0, rows))))
+        return
+    pages = list(spans(rows, MOST_ROWS))
+    names = [path.name, *(f"{path.stem}.page-{number}{path.suffix}" for number in range(2, len(pages) + 1))]
+    for position, shown in enumerate(pages):
+        page = Page("Duplicates", summary(found), report.sections(shown), names, position)
+        write_page(path.with_name(names[position]), page)
     _remove_further_pages(path, kept=names)
 
 
@@ -57,17 +62,16 @@ class _Report:
         self._found = found
         self._cluster = cluster
 
-    def sections(self, page: int) -> list[Section]:
-        shown = slice(page * MOST_ROWS, (page + 1) * MOST_ROWS)
+    def sections(self, shown: slice) -> list[Section]:
         groups = [group["members"] for group in self._found["details"][shown]]
         near = self._found["near"][shown]
         unchecked = [(each["id"], each["reason"]) for each in self._found["unchecked"]]
         sections: list[Section] = []
-        if groups or page == 0:
+        if groups or shown.start == 0:
             sections += self._groups(dict(enumerate(groups, shown.start + 1)))
         if near:
             sections.append(self._near(near))
-        if unchecked and page == 0:
+        if unchecked and shown.start == 0:
             sections.append(Table("Not checked", ["id", "reason"], unchecked, folded=len(unchecked) > MOST_ROWS))
         return sections
 
@@ -108,15 +112,16 @@ class _Report:
         kind = next(iter(self._galleries.values())).mesh_kind("duplicates")
         pairs = [self._pair(each) for each in near]
         batches = [pairs[span] for span in spans(len(pairs), _PAIRS_A_TASK)]
-        work = partial(_draw_differences, kind, kind.copy_test(CopyOptions()))
+        draw = partial(_draw_difference, kind, kind.copy_test(CopyOptions()))
+        work = partial(run_each, draw, allowance=Allowance())
         drawn = self._cluster.stage("draw", self._cluster.gather, work, batches, _PAIR_SECONDS * len(pairs))
-        rows = []
+        rows: list[tuple[str, list[Thumbnail]]] = []
         for each, pictures in zip(near, (pair for batch in drawn for pair in batch), strict=True):
             names = list(map(self._name, each["indexes"], each["ids"]))
-            heading = deviation_text(each)
-            if not pictures:
-                heading = f"{' and '.join(names)}: {heading}"
-            rows.append((heading, list(map(Thumbnail, pictures, names))))
+            if isinstance(pictures, BadFileError):  # one has changed within the last moments
+                rows.append((f"{' and '.join(names)}: {deviation_text(each)}", []))
+            else:
+                rows.append((deviation_text(each), list(map(Thumbnail, pictures, names))))
         return Strips("Near copies", rows, _NEAR_NOTE, detailed=True)
 
     def _pair(self, near: NearCopies) -> _Pair:
@@ -127,13 +132,7 @@ class _Report:
         return files, np.array(near["transform"])
 
 
-def _draw_differences(kind: Kind, test: CopyTest[Any], pairs: list[_Pair]) -> list[Sequence[Array]]:
-    drawn: list[Sequence[Array]] = []
-    for files, transform in pairs:
-        try:
-            first, second = (original(source, kind, entry) for source, entry in files)
-        except BadFileError:  # it has changed within the last moments
-            drawn.append([])
-        else:
-            drawn.append(test.draw_difference(first, second, transform))
-    return drawn
+def _draw_difference(kind: Kind, test: CopyTest[Any], pair: _Pair) -> Sequence[Array]:
+    files, transform = pair
+    first, second = (original(source, kind, entry) for source, entry in files)
+    return test.draw_difference(first, second, transform)

@@ -49,3 +49,12 @@ def test_further_pages_of_an_earlier_report_are_removed(store, tmp_path):
         (tmp_path / name).touch()
     distsub.duplicates(store, report=tmp_path / "report.html")
     assert {path.name for path in tmp_path.iterdir()} == {"report.html", *others}
+
+
+def test_a_stream_gets_everything_on_one_page(store, tmp_path, monkeypatch):
+    monkeypatch.setattr(pages, "MOST_ROWS", 2)
+    with (tmp_path / "out").open("wb") as stream:
+        distsub.duplicates(store, report=f"/dev/fd/{stream.fileno()}")
+    page = lxml.html.fromstring((tmp_path / "out").read_bytes())
+    assert "Group 5: 2 files" in page.xpath("//h3/text()")
+    assert not page.xpath("//a")
