@@ -1,4 +1,8 @@
-"""Re-ranking without labels: scale distances by local density, then diffuse over the nearest-neighbour graph."""
+"""Re-ranking without labels: a query is diffused over the neighbour graph, and targets move up by what they get.
+
+Local density sets the graph's affinities, but never divides a distance in the score. In a family of like parts the
+density is huge, and dividing by it would put every loner ahead of the family's further members.
+"""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -10,20 +14,21 @@ from distsub.kernels.jit import kernel
 from distsub.matching.neighbours import Neighbours
 
 NEIGHBOURS = 10
-# These three were chosen on PSB train.
+# These three were chosen on five collections, with both large and small classes: see docs/accuracy.md.
 #: The share that each step of the diffusion passes on.
-SPREAD = 0.8
+SPREAD = 0.85
 #: How fast affinity falls with the scaled distance.
-SHARPNESS = 4.0
-#: How much diffusion counts beside the scaled distance.
-WEIGHT = 0.25
+SHARPNESS = 5.0
+#: How much diffusion counts beside the distance. Both are in logarithms, so a query's own copy always comes first.
+WEIGHT = 0.5
 #: The weight of an edge of which only one end lists the other.
 _ONE_WAY = 0.25
 #: Less than this is not passed on, which bounds a query's work whatever the gallery's size.
 _NEGLIGIBLE = 1e-4
-#: These keep a radius among exact copies, and the degree of an outlier, from being zero.
+#: These keep a radius among exact copies, the degree of an outlier, and a copy's distance, from being zero.
 _LEAST_RADIUS = np.float32(1e-6)
 _LEAST_DEGREE = 1e-12
+_LEAST_DISTANCE = np.float32(1e-9)
 
 
 def _affinity(scaled: Array, mutual: Array) -> Array:
@@ -36,7 +41,7 @@ def _diffuse(starts: Array, columns: Array, weights: Array, seeds: Array, amount
     """Add WEIGHT * log of (I - SPREAD * S)^-1 @ seeds, by pushing what is not negligible along the edges."""
     reached, owed = np.zeros(len(out)), np.zeros(len(out))
     queue, head, tail = np.empty(len(out) + 1, np.int64), 0, len(seeds)
-    queue[:tail], owed[seeds] = seeds, np.maximum(amounts, _NEGLIGIBLE)
+    queue[:tail], owed[seeds] = seeds, amounts
     while head != tail:
         node, head = queue[head], (head + 1) % len(queue)
         amount, owed[node] = owed[node], 0.0
@@ -114,15 +119,17 @@ class Graph:
         k = min(NEIGHBOURS, other_count)
         nearest = np.partition(to_others, k - 1)[:k]
         radius = nearest.mean() + _LEAST_RADIUS
-        scores: Array = distances / np.sqrt(self.radii * radius)
+        scores: Array = np.log(np.maximum(distances, _LEAST_DISTANCE))
 
         # The diffusion starts along the edges that the query would have as a member of the graph.
         listed_by_query = to_others <= nearest.max()
         lists_query = to_others <= self.horizons
         seeds = np.flatnonzero(listed_by_query | lists_query)
-        affinities = _affinity(scores[seeds], mutual=listed_by_query[seeds] & lists_query[seeds])
+        scaled = distances[seeds] / np.sqrt(self.radii[seeds] * radius)
+        affinities = _affinity(scaled, mutual=listed_by_query[seeds] & lists_query[seeds])
         query_degree = affinities.sum() + _LEAST_DEGREE
         seed_degrees = np.maximum(self.degrees[seeds], affinities)
         amounts = SPREAD * affinities / np.sqrt(seed_degrees * query_degree)
-        _diffuse(*self.edges, seeds, amounts, scores)
+        counted = amounts >= _NEGLIGIBLE  # a far loner may list the query for want of anything nearer
+        _diffuse(*self.edges, seeds[counted], amounts[counted], scores)
         return scores

@@ -46,6 +46,23 @@ def test_diffusion_is_the_linear_system_that_it_stands_for():
     np.testing.assert_allclose(rerank._NEGLIGIBLE * np.expm1(-scores / rerank.WEIGHT), wanted, atol=1e-3)
 
 
+def test_reranking_keeps_tight_families_ahead_of_loners_at_any_scale():
+    """A class is several size series, each very tight, among loners that have no near neighbour at all."""
+    rng = np.random.default_rng(0)
+    series = 0.3 * rng.normal(size=(4, 1, 16)) + 0.002 * rng.normal(size=(4, 15, 16))
+    points = np.vstack([series.reshape(60, 16), rng.normal(size=(100, 16))])
+    members, rankings = np.arange(160), []
+    for scale in (1, 1024):
+        distances = scale * cdist(points, points).astype(np.float32)
+        lists = Neighbours.empty(160, rerank.NEIGHBOURS)
+        lists.offer(distances, members, members)
+        graph = rerank.Graph.of(lists)
+        rankings.append([np.argsort(graph.rerank(row), kind="stable")[:60] for row in distances[:60]])
+        assert [ranking[0] for ranking in rankings[-1]] == list(range(60))
+        assert np.max(rankings[-1]) == 59
+    assert np.mean(np.equal(*rankings)) > 0.99
+
+
 @pytest.mark.parametrize("fusion", FUSIONS)
 def test_fusion_ignores_each_methods_scale_and_follows_the_majority(fusion):
     distances = np.array([[[0, 5, 6, 7]], [[1, 5, 6, 7]], [[3, 2.9, 5, 6]]], np.float32)

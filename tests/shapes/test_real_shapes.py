@@ -53,6 +53,14 @@ def test_scores_on_psb_test(psb, split):
         assert [found[method][key] for key in ("nn", "ft", "st", "dcg")] == pytest.approx(figures, abs=0.4), method
 
 
+@pytest.mark.parametrize("collection", ["cad/library", "shrec11"])
+def test_reranking_does_no_harm(data, tmp_path, collection):
+    distsub.index(data / collection, tmp_path)
+    plain, reranked = distsub.evaluate(tmp_path, rerank=True)["results"]
+    assert reranked["dcg"] >= plain["dcg"]
+    assert reranked["ft"] >= plain["ft"] - 0.5
+
+
 def test_fields_take_at_most_16_kb_a_model(psb):
     snapshot = Snapshot.open(psb)
     sizes = (snapshot.storage.sizes(f"data/{name}") for name in snapshot.manifest.fields.segments)
