@@ -26,6 +26,7 @@ def distances(
     out: Location,
     *,
     top_k: Annotated[int | None, Flag("K")] = None,
+    rerank: bool = False,
     labels: LabelSource = None,
     queries: LabelSource = None,
     class_level: int | None = None,
@@ -43,6 +44,7 @@ def distances(
         index: A folder, an s3:// URL or an open `Index`.
         out: The result. A .zarr may be on S3.
         top_k: Keep only so many nearest neighbours of each query.
+        rerank: With `top_k`, choose and order them by re-ranking over the graph of nearest neighbours.
         labels: Match only the models of this .cla or CSV file, folder of the source or glob.
         queries, class_level: As for `evaluate`.
         method, rule, at: As for `query`.
@@ -60,7 +62,7 @@ def distances(
     gallery = gallery_of(index, at)
     indexed = gallery.search_method(method, rule)
     with running_on(cluster, workers, scheduler, progress) as running:
-        return write_distances(gallery, indexed, out, top_k, labels, queries, class_level, running)
+        return write_distances(gallery, indexed, out, top_k, rerank, labels, queries, class_level, running)
 
 
 def feature_distances(

@@ -49,7 +49,7 @@ class ZarrResult:
             with storage.explained("create"):
                 storage.folder.mkdir(folder_mode(self.private), parents=True, exist_ok=True)
         storage.put(_UNFINISHED, b"replacing")
-        for name in ("zarr.json", "distances", "neighbours", "query", "target"):
+        for name in ("zarr.json", "distances", "neighbours", "scores", "query", "target"):
             storage.remove(name)
         storage.put(_UNFINISHED, job.encode())
         return False

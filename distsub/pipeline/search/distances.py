@@ -12,13 +12,16 @@ from distsub.labels.cla import as_cla
 from distsub.labels.classes import Labels
 from distsub.locations import Location
 from distsub.matching.neighbours import NOBODY, Neighbours
+from distsub.matching.rerank import NEIGHBOURS, Graph
 from distsub.pipeline.files.outputs import local_path, write_text, writing
 from distsub.pipeline.gallery import Gallery, IndexedMethod, covered_by_all
 from distsub.pipeline.pairs.nearest import MOST_NEIGHBOURS, add_nearest, nearest
 from distsub.pipeline.pairs.psb_result import PsbResult
 from distsub.pipeline.pairs.tiles import Tiling
 from distsub.pipeline.pairs.zarr_result import Variable, ZarrResult
+from distsub.pipeline.scores.stripes import StoredFeatures
 from distsub.pipeline.search.query import matches_csv
+from distsub.pipeline.search.reranked import Reranker
 from distsub.results.search import Answer, Match, Written
 from distsub.runtime.cluster import Cluster
 from distsub.settings import Json, fingerprint
@@ -33,6 +36,7 @@ class _Pairs:
     indexed: IndexedMethod
     targets: Array
     apart: Array | None  #: the queries, if they are not the targets themselves
+    rerank: bool
     cluster: Cluster
 
     @property
@@ -63,15 +67,22 @@ class _Pairs:
         ids = self.gallery.snapshot.ids
         return {"query": (("query",), ids[self.queries]), "target": (("target",), ids[self.targets])}
 
-    def lists(self, k: int) -> Neighbours:
-        """For each query, with positions in `targets`."""
-        indexed, targets = self.indexed, self.targets
-        if self.apart is not None:
-            return self._lists_apart(self.apart, min(k, len(targets)))
-        k = max(min(k, len(targets) - 1), 1)
-        if np.array_equal(targets, indexed.positions):
-            return self.gallery.neighbours(indexed, k, self.cluster)
-        return nearest(indexed.matcher, indexed.models[targets], k, self.cluster)
+    def lists(self, k: int) -> tuple[Neighbours, Array | None]:
+        """For each query, with positions in `targets`; and their scores, if they are re-ranked."""
+        others = len(self.targets) - 1 if self.apart is None else len(self.targets)
+        k = max(min(k, others), 1)
+        if self.rerank and len(self.targets) > 2:
+            features = StoredFeatures(self.indexed.matcher, self.indexed.models)
+            graph = Graph.of(self._lists_among_targets(NEIGHBOURS))
+            return Reranker(features, self.targets, graph, k).lists(self.queries, self.cluster)
+        if self.apart is None:
+            return self._lists_among_targets(k), None
+        return self._lists_apart(self.apart, k), None
+
+    def _lists_among_targets(self, k: int) -> Neighbours:
+        if np.array_equal(self.targets, self.indexed.positions):
+            return self.gallery.neighbours(self.indexed, k, self.cluster)
+        return nearest(self.indexed.matcher, self.indexed.models[self.targets], k, self.cluster)
 
     def _lists_apart(self, queries: Array, k: int) -> Neighbours:
         # A query that is also a target shares its number, and so does not list itself.
@@ -93,11 +104,13 @@ def _write_dense_zarr(pairs: _Pairs, out: Location) -> None:
 def _write_lists_zarr(pairs: _Pairs, out: Location, k: int) -> None:
     result = ZarrResult(Storage.at(out), pairs.gallery.kind.private)
     result.check()
-    lists = pairs.lists(k)
+    lists, scores = pairs.lists(k)
     variables: dict[str, Variable] = {
         "neighbours": (("query", "rank"), np.where(lists.indices == NOBODY, -1, lists.indices)),
         "distances": (("query", "rank"), lists.distances),
     }
+    if scores is not None:
+        variables["scores"] = (("query", "rank"), scores)
     result.begin("lists")
     result.finish(pairs.ids | variables, pairs.about)
 
@@ -113,7 +126,8 @@ def _as_answers(pairs: _Pairs, lists: Neighbours) -> Iterator[Answer]:
 
 def _write_lists_csv(pairs: _Pairs, out: Location, k: int) -> None:
     path = local_path(out)
-    write_text(path, matches_csv(_as_answers(pairs, pairs.lists(k))), pairs.gallery.kind.private)
+    lists, _ = pairs.lists(k)
+    write_text(path, matches_csv(_as_answers(pairs, lists)), pairs.gallery.kind.private)
 
 
 def _folders_or_unlabelled(pairs: _Pairs, class_level: int | None) -> Labels:
@@ -169,15 +183,18 @@ def write_distances(
     indexed: IndexedMethod,
     out: Location,
     top_k: int | None,
+    rerank: bool,
     label_file: Location | None,
     query_file: Location | None,
     class_level: int | None,
     cluster: Cluster,
 ) -> Written:
+    if rerank and top_k is None:
+        raise DistsubError("--rerank orders each query's nearest, so it needs --top-k")
     suffix = _checked_suffix(out, top_k, bool(query_file))
     labels = covered_by_all(gallery.labels(label_file, class_level), [indexed]) if label_file else None
     apart = covered_by_all(gallery.labels(query_file, class_level), [indexed]).models if query_file else None
-    pairs = _Pairs(gallery, indexed, labels.models if labels else indexed.positions, apart, cluster)
+    pairs = _Pairs(gallery, indexed, labels.models if labels else indexed.positions, apart, rerank, cluster)
     if not len(pairs.queries) or not len(pairs.targets):
         raise DistsubError(f"{gallery.url} has no models to match by {indexed.name}")
     gallery.require_on(cluster)

@@ -125,3 +125,20 @@ def test_a_file_finds_itself_and_reranking_keeps_its_class_first(index, gallery)
         }
     [answer] = distsub.Index(index).query(path, rerank=True, k=4)
     assert all(match["id"].startswith(path.parent.name) for match in answer["matches"])
+
+
+def test_reranked_lists_are_those_of_reranked_queries(index, whole, tmp_path):
+    ids = distsub.Index(index).ids
+    answers = distsub.query(index, ids=ids, k=15, rerank=True)
+    distsub.distances(index, tmp_path / "a.zarr", top_k=15, rerank=True)
+    found = opened(tmp_path / "a.zarr").load()
+    for name, key in (("distances", "distance"), ("scores", "score")):
+        assert found[name].values.tolist() == [[match[key] for match in answer["matches"]] for answer in answers]
+    assert np.array_equal(np.take_along_axis(whole, found["neighbours"].values, 1), found["distances"])
+    assert (np.diff(found["distances"]) < 0).any()
+
+    distsub.distances(index, tmp_path / "a.csv", top_k=15, rerank=True, queries="vase-*")
+    listed = [row["id"] for row in csv.DictReader((tmp_path / "a.csv").read_text().splitlines())]
+    assert listed == [match["id"] for answer in answers if "vase" in answer["query"] for match in answer["matches"]]
+    distsub.distances(index, tmp_path / "a.zarr", top_k=15)
+    assert "scores" not in opened(tmp_path / "a.zarr")
