@@ -107,4 +107,4 @@ def test_an_installed_copy_runs_the_demo_without_writing_to_itself(tmp_path):
     }
     assert run_json("demo", cwd=tmp_path, env=environment)["results"][0]["dcg"] > 90
     assert (tmp_path / "distsub-demo/report.html").exists()
-    assert any(tmp_path.rglob("numba/*/equivariant_kernel*.nbi"))
+    assert any(tmp_path.rglob("numba/*/equivariant_kernel*.kernel"))
