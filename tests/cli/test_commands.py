@@ -10,6 +10,7 @@ import distsub
 from tests.helpers import ROOT, run, run_json, snapshot_of
 
 
+@pytest.mark.slow
 def test_the_main_job(gallery, tmp_path):
     store, chair = tmp_path / "index", gallery / "chair-000/chair-000-000000.ply"
     shutil.copytree(gallery, source := tmp_path / "source")
@@ -79,6 +80,7 @@ def test_light_commands_import_nothing_heavy(index, command):
     assert not imported & {"prefect", "dask", "distributed", "numba"}
 
 
+@pytest.mark.slow
 def test_synth_gives_the_same_files_whatever_the_workers(tmp_path):
     for workers in (0, 2):
         run("synth", tmp_path / str(workers), "--count", 20, "--classes", 3, "--seed", 4, "--workers", workers)
@@ -87,6 +89,7 @@ def test_synth_gives_the_same_files_whatever_the_workers(tmp_path):
     assert first == second
 
 
+@pytest.mark.slow
 def test_an_installed_copy_runs_the_demo_without_writing_to_itself(tmp_path):
     copy = shutil.copytree(
         ROOT, tmp_path / "checkout", ignore=shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "distsub-demo")
