@@ -16,9 +16,12 @@ class DistsubError(Exception):
 class PassingError(DistsubError):
     """A fault of the surroundings (storage, network, a rival run): the same request may work later."""
 
+    #: A command's exit status for it: sysexits.h's EX_TEMPFAIL.
+    status = 75
+
 
 class DamagedIndexError(DistsubError):
-    """A stored file is missing or fails its checksum."""
+    """A stored file is missing or not as it was written. `index` with `repair` rebuilds it."""
 
 
 class BadFileError(DistsubError):

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Annotated
 
 from distsub.api.verb import MethodNames, Version, verb
+from distsub.errors import DistsubError
 from distsub.labels.globs import is_glob
 from distsub.locations import Location
 from distsub.options import Flag
@@ -34,6 +35,7 @@ def index(
     top_k: Annotated[int | None, Flag("K")] = None,
     refit: bool = False,
     retry_failed: bool = False,
+    repair: bool = False,
     max_loss: Annotated[float, Flag("SHARE")] = MAX_LOSS,
     confirm_removals: bool = False,
     file_seconds: Annotated[float, Flag("S")] = Allowance.seconds,
@@ -64,8 +66,9 @@ def index(
         top_k: Keep so many nearest neighbours of each model in the index; 0 drops the lists.
         refit: Fit the bases again.
         retry_failed: Read the files that failed before, even if they are unchanged.
-        max_loss: Stop if more than this share of the models is gone.
-        confirm_removals: Commit however many models are gone.
+        repair: Check all of the index, and rebuild from the source whatever is damaged.
+        max_loss: Stop if more than this share of the models is gone or newly stale.
+        confirm_removals: Commit however many models are gone or stale.
         file_seconds: The time that reading one file may take.
         file_gigabytes: The memory that reading one file may take.
         workers, scheduler, cluster, progress: Where the work runs; see `Cluster`.
@@ -88,13 +91,24 @@ def index(
 
 
 @verb(present_info)
-def info(index: Location, *, verify: bool = False, at: Version = None) -> IndexInfo:
+def info(
+    index: Location,
+    *,
+    verify: bool = False,
+    at: Version = None,
+    changes: bool = False,
+    since: Version = None,
+    max_age: Annotated[float | None, Flag("HOURS")] = None,
+) -> IndexInfo:
     """Describe an index and list its versions.
 
     Args:
         index: A folder or an s3:// URL.
-        verify: Read every chunk of the version, and fail if any is damaged.
+        verify: Read all of the version, and fail if any of it is damaged.
         at: Read this version instead of the latest.
+        changes: List the ids of the shapes that were added, changed, moved and removed.
+        since: List the changes since this version, instead of since the one before. With 0, all models are added.
+        max_age: Report the index as overdue, with exit status 3, if its last successful run is older than this.
 
     Returns:
         What `index` returned for the version, the options that it remembers, and the list of versions.
@@ -103,13 +117,20 @@ def info(index: Location, *, verify: bool = False, at: Version = None) -> IndexI
         >>> distsub.info("index", verify=True)["kind"]
         'shape'
     """
-    from distsub.store import inspection
+    from distsub.store import checking, history, inspection
     from distsub.store.versions import Snapshot
 
+    if max_age is not None and not max_age >= 0:
+        raise DistsubError("--max-age is a number of hours, and cannot be negative")
     snapshot = Snapshot.open(index, at)
     if verify:
-        inspection.verify(snapshot)
-    return inspection.describe_index(snapshot, verified=verify)
+        checking.verify(snapshot)
+    result = inspection.describe_index(snapshot, verified=verify)
+    if changes or since is not None:
+        result["changes"] = history.changes_since(snapshot, since)
+    if max_age is not None:
+        result["overdue"] = inspection.is_overdue(result["last_run"], max_age)
+    return result
 
 
 @verb(present_summary)
@@ -127,14 +148,17 @@ def restore(index: Location, version: int) -> IndexSummary:
         >>> distsub.restore("index", 1)["restored"]
         1
     """
-    from distsub.store import inspection, upkeep
+    from distsub.store import history, inspection
 
-    return inspection.summary(upkeep.restore(index, version))
+    return inspection.summary(history.restore(index, version))
 
 
 @verb(present_pruned)
 def prune(index: Location, *, grace_hours: Annotated[float, Flag("H")] = 168, keep: int = 1) -> Pruned:
-    """Remove old versions, and data that no version needs. While a run is writing, nothing is removed.
+    """Remove old versions, and data that no version needs.
+
+    While a run is writing, nothing is removed. A version that cannot be read here is kept, with all that it may need.
+    In both cases the command exits with status 75.
 
     Args:
         index: A folder or an s3:// URL.
@@ -148,6 +172,6 @@ def prune(index: Location, *, grace_hours: Annotated[float, Flag("H")] = 168, ke
         >>> distsub.prune("index")["versions"]
         []
     """
-    from distsub.store import upkeep
+    from distsub.store import pruning
 
-    return upkeep.prune(index, grace_hours, keep)
+    return pruning.prune(index, grace_hours, keep)

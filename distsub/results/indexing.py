@@ -2,8 +2,12 @@
 
 from typing import Any, NotRequired, TypedDict
 
+from distsub.errors import PassingError
 from distsub.report import Table
 from distsub.results import Presentation, Problem, first_few, problem_remarks
+
+#: The exit status of `info` when the last run is too old.
+OVERDUE = 3
 
 
 class Failure(Problem):
@@ -17,7 +21,8 @@ class IndexSummary(TypedDict):
 
     `described` counts the files that were read in full, `fitted` names the methods whose basis is new, and
     `unsupported` counts other files by extension. For plug-ins and vectors, `missing` lists by method the models that
-    have no row, and `unknown_ids` counts the vectors that named no model.
+    have no row, and `unknown_ids` counts the vectors that named no model. `repaired` names the damaged groups and
+    files that a repair replaced.
     """
 
     version: int
@@ -33,6 +38,7 @@ class IndexSummary(TypedDict):
     missing: NotRequired[dict[str, list[Problem]]]
     unknown_ids: NotRequired[dict[str, int]]
     restored: NotRequired[int]
+    repaired: NotRequired[list[str]]
 
 
 class MethodInfo(TypedDict):
@@ -52,8 +58,24 @@ class VersionInfo(TypedDict):
     error: NotRequired[str]
 
 
+Move = TypedDict("Move", {"from": str, "to": str})
+
+
+class ChangedIds(TypedDict):
+    """The ids that differ from those of version `since`. A moved model is neither added nor removed here."""
+
+    since: int
+    added: list[str]
+    changed: list[str]
+    moved: list[Move]
+    removed: list[str]
+
+
 class IndexInfo(IndexSummary):
-    """The summary of a version, with the options that it remembers and the other versions."""
+    """The summary of a version, with the options that it remembers and the other versions.
+
+    `last_run` is when `index` last committed any version, and `overdue` whether that was over `max_age` ago.
+    """
 
     source: str
     kind: str
@@ -69,14 +91,22 @@ class IndexInfo(IndexSummary):
     created: str
     versions: list[VersionInfo]
     verified: bool
+    last_run: str | None
+    overdue: NotRequired[bool]
+    changes: NotRequired[ChangedIds]
 
 
 class Pruned(TypedDict):
-    """The versions, and the number of groups of arrays, that were removed. If `busy`, a run was writing."""
+    """The versions, and the number of groups of arrays, that were removed.
+
+    If `busy`, a run was writing. `unreadable` lists the versions that could not be read, and so were kept with all
+    that they may need.
+    """
 
     versions: list[int]
     groups: int
     busy: bool
+    unreadable: NotRequired[list[VersionInfo]]
 
 
 def _headline(result: IndexSummary) -> str:
@@ -91,6 +121,8 @@ def _remarks(result: IndexSummary) -> list[str]:
         remarks += problem_remarks(f"not in {method}", problems)
     for method, count in result.get("unknown_ids", {}).items():
         remarks.append(f"{count:,} vectors of {method} name no model")
+    if "repaired" in result:
+        remarks += first_few(f"repaired: {name}" for name in result["repaired"]) or ["nothing was damaged"]
     if result["unsupported"]:
         counts = (f"{count:,} {extension}" for extension, count in result["unsupported"].items())
         remarks.append(f"passed over: {', '.join(counts)}")
@@ -106,6 +138,24 @@ def present_summary(result: IndexSummary) -> Presentation:
     return Presentation([_headline(result)], _remarks(result), artifacts={"distsub-summary": tables})
 
 
+def _changes_table(changes: ChangedIds) -> Table:
+    rows = [("added", name, "") for name in changes["added"]]
+    rows += [("changed", name, "") for name in changes["changed"]]
+    rows += [("moved", move["to"], move["from"]) for move in changes["moved"]]
+    rows += [("removed", name, "") for name in changes["removed"]]
+    return Table(f"{len(rows):,} changes since version {changes['since']}", ["change", "id", "from"], rows)
+
+
+def _versions_table(versions: list[VersionInfo]) -> Table:
+    header = ["version", "created", "models", "added", "changed", "removed"]
+    return Table("", header, [[version.get(key) for key in header] for version in versions])
+
+
+def _unreadable_remarks(versions: list[VersionInfo]) -> list[str]:
+    unreadable = [each for each in versions if "error" in each]
+    return first_few(f"version {each['version']} cannot be read: {each['error']}" for each in unreadable)
+
+
 def present_info(result: IndexInfo) -> Presentation:
     settings = [f"{key} {value}" for key, value in result["settings"].items()]
     lines = [_headline(result), ", ".join([f"{result['kind']}s from {result['source']}", *settings])]
@@ -113,13 +163,23 @@ def present_info(result: IndexInfo) -> Presentation:
         own = " ".join(f"{key}={value}" for key, value in method["settings"].items())
         lines.append(f"{name}: fitted on {method['fitted_on']:,} models; {own}".removesuffix("; "))
     if result["verified"]:
-        lines.append("every chunk is present and passes its checksum")
-    header = ["version", "created", "models", "added", "changed", "removed"]
-    rows = [[version.get(key) for key in header] for version in result["versions"]]
-    return Presentation([*lines, Table("", header, rows)], _remarks(result))
+        lines.append("every chunk and all metadata are present and pass their checks")
+    if "changes" in result:
+        table = _changes_table(result["changes"])
+    else:
+        table = _versions_table(result["versions"])
+    remarks = _remarks(result) + _unreadable_remarks(result["versions"])
+    if not result.get("overdue"):
+        return Presentation([*lines, table], remarks)
+    remarks.append(f"overdue: the last successful run was at {result['last_run'] or 'an unknown time'}")
+    return Presentation([*lines, table], remarks, OVERDUE)
 
 
 def present_pruned(result: Pruned) -> Presentation:
     if result["busy"]:
-        return Presentation(["a run is writing to the index, so nothing was removed"])
-    return Presentation([f"removed {len(result['versions']):,} versions and {result['groups']:,} groups of arrays"])
+        return Presentation(["a run is writing to the index, so nothing was removed"], status=PassingError.status)
+    removed = f"removed {len(result['versions']):,} versions and {result['groups']:,} groups of arrays"
+    if "unreadable" not in result:
+        return Presentation([removed])
+    kept = "versions that cannot be read were kept, with all the data that they may need"
+    return Presentation([removed, kept], _unreadable_remarks(result["unreadable"]), PassingError.status)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from distsub.arrays import Array
-from distsub.store.catalog import Entry, from_columns
+from distsub.store.catalog import Entry
 from distsub.store.manifest import StoredMethod
 from distsub.store.versions import Snapshot
 
@@ -12,7 +12,7 @@ def missing(snapshot: Snapshot, method: StoredMethod) -> list[Entry]:
     """The models without a row, each with its reason."""
     if method.own is None:
         return []
-    return from_columns(snapshot.group(method.own.missing))
+    return snapshot.table(method.own.missing)
 
 
 def covered(snapshot: Snapshot, method: StoredMethod) -> Array:
@@ -24,6 +24,7 @@ def covered(snapshot: Snapshot, method: StoredMethod) -> Array:
 
 
 def covered_models(snapshot: Snapshot, method: StoredMethod) -> list[Entry]:
-    if method.own is None:
+    absent = {entry.id for entry in missing(snapshot, method)}
+    if not absent:
         return snapshot.models
-    return [snapshot.models[position] for position in covered(snapshot, method)]
+    return [model for model in snapshot.models if model.id not in absent]

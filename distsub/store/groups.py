@@ -1,10 +1,9 @@
-"""Immutable Zarr groups of arrays. A missing or corrupt chunk is an error that names it, never zeros."""
+"""Immutable Zarr groups of arrays. A missing or corrupt file is an error that names it, never zeros."""
 
 import json
-import secrets
-import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import google_crc32c
@@ -16,11 +15,13 @@ from zarr.core.buffer import Buffer, BufferPrototype
 from zarr.storage import ObjectStore, StorePath, WrapperStore
 
 from distsub.arrays import Array
-from distsub.errors import DamagedIndexError, DistsubError, PassingError
-from distsub.store.storage import MARKER, Storage
+from distsub.errors import DistsubError
+from distsub.settings import Json
+from distsub.store import metadata
+from distsub.store.damage import damaged, missing
+from distsub.store.layout import DATA, new_name
+from distsub.store.storage import Storage
 
-DATA = "data"
-_CHUNK_BYTES = 16 << 20
 _CHECKSUM_BYTES = 4
 
 
@@ -35,63 +36,52 @@ class ZarrView(WrapperStore[Any]):
         """Zarr would create an array's parent groups at once; we write a group's metadata when it is whole."""
 
 
+def _check_chunk(storage: Storage, key: str, chunk: Any) -> None:
+    """Zarr would fill in for a missing chunk, and would not say which chunk is corrupt."""
+    if chunk is None:
+        raise missing(storage, key)
+    data = np.frombuffer(chunk, np.uint8)
+    checksum = google_crc32c.value(data[:-_CHECKSUM_BYTES]).to_bytes(_CHECKSUM_BYTES, "little")
+    if checksum != data[-_CHECKSUM_BYTES:].tobytes():
+        raise damaged(storage, key, "fails its checksum")
+
+
 class _Chunks(ZarrView):
-    """With reads checked and writes made durable."""
+    """With reads checked, and writes given a checksum and made durable."""
 
     async def get(self, key: str, prototype: BufferPrototype, byte_range: ByteRequest | None = None) -> Buffer | None:
         found = await super().get(key, prototype, byte_range)
         is_chunk = key.rpartition("/")[2].startswith("c.")
         if is_chunk:
-            self._check(key, found)
+            _check_chunk(self.storage, key, None if found is None else found.as_numpy_array())
         return found
 
-    def _check(self, key: str, chunk: Buffer | None) -> None:
-        """Zarr would fill in for a missing chunk, and would not say which chunk is corrupt."""
-        if chunk is None:
-            raise damaged(self.storage, key, "is missing")
-        data = chunk.as_numpy_array()
-        checksum = google_crc32c.value(data[:-_CHECKSUM_BYTES]).to_bytes(_CHECKSUM_BYTES, "little")
-        if checksum != data[-_CHECKSUM_BYTES:].tobytes():
-            raise damaged(self.storage, key, "fails its checksum")
-
     async def set(self, key: str, value: Buffer) -> None:
+        if key.endswith(metadata.FILE):
+            value = value.from_bytes(metadata.with_checksum(key, json.loads(value.to_bytes())))
         await super().set(key, value)
         self.storage.settle(key)
 
 
-def damaged(storage: Storage, key: str, fault: str) -> DistsubError:
-    """The error for a bad object. If the marker is gone too, the storage has more likely been unmounted."""
-    if storage.get(MARKER) is None:
-        return PassingError(f"the index {storage.url} has gone away")
-    return DamagedIndexError(f"the index is damaged: {storage.url}/{key} {fault}")
-
-
-def new_name(label: str) -> str:
-    """A name that no other writer picks. It starts with the time, by which `prune` knows an orphan's age."""
-    return f"{int(time.time())}-{label}-{secrets.token_hex(6)}"
-
-
-def age(name: str) -> float:
-    """The seconds since `new_name` gave this name."""
-    return time.time() - int(name.partition("-")[0])
-
-
 def _write_array(path: StorePath, values: Array, dimension_names: Any) -> None:
-    """In chunks of whole rows, each of which ends in its checksum."""
-    row_bytes = max(values[:1].nbytes, 1)
-    chunk_rows = min(len(values), _CHUNK_BYTES // row_bytes)
+    """Each chunk ends in its checksum."""
     compressors: list[Any] = [Crc32cCodec()]
-    if values.dtype != np.float32:  # features hardly shrink
+    if metadata.is_compressed(values.dtype):
         compressors.insert(0, ZstdCodec(level=1))
     zarr.create_array(
         path,
         data=values,
-        chunks=tuple(max(size, 1) for size in (chunk_rows, *values.shape[1:])),
+        chunks=metadata.chunk_shape(values.shape, values.dtype),
         compressors=compressors,
-        chunk_key_encoding={"name": "default", "separator": "."},
+        chunk_key_encoding=metadata.CHUNK_KEYS,
         dimension_names=dimension_names,
         config={"write_empty_chunks": True},
     )
+
+
+def _chunk_key(array: Any, number: int) -> str:
+    coordinates = (number, *(0 for _ in array.shape[1:]))
+    return f"{array.path}/{array.metadata.encode_chunk_key(coordinates)}"
 
 
 @dataclass(frozen=True)
@@ -100,6 +90,8 @@ class Group(Mapping[str, Array]):
 
     storage: Storage
     name: str
+    #: How many rows each of its arrays must have, if that is recorded elsewhere.
+    rows: int | None = None
     _opened: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)
 
     @classmethod
@@ -113,30 +105,44 @@ class Group(Mapping[str, Array]):
             store = _Chunks(storage)
             for key, values in arrays.items():
                 _write_array(StorePath(store, f"{group._prefix}/{key}"), values, dimensions.get(key))
-        metadata = {"zarr_format": 3, "node_type": "group", "attributes": {"arrays": list(arrays)}}
-        storage.put(f"{group._prefix}/zarr.json", json.dumps(metadata).encode())
+        document = {"zarr_format": 3, "node_type": "group", "attributes": {"arrays": list(arrays)}}
+        key = f"{group._prefix}/{metadata.FILE}"
+        storage.put(key, metadata.with_checksum(key, document))
         return group
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Open arrays do not travel to a worker."""
-        return Group, (self.storage, self.name)
+        return Group, (self.storage, self.name, self.rows)
 
     @property
     def _prefix(self) -> str:
         return f"{DATA}/{self.name}"
 
-    def _metadata(self, prefix: str) -> Any:
-        key = f"{prefix}/zarr.json"
+    def _bad_metadata(self, prefix: str, fault: str) -> DistsubError:
+        return damaged(self.storage, f"{prefix}/{metadata.FILE}", fault)
+
+    def _metadata(self, prefix: str) -> tuple[Json, bool]:
+        """The document, and whether a checksum vouches for it."""
+        key = f"{prefix}/{metadata.FILE}"
         text = self.storage.get(key)
         if text is None:
-            raise damaged(self.storage, key, "is missing")
+            if prefix != self._prefix and not self._array_names:  # only a basis is ever empty
+                raise DistsubError(f"{self.storage.url} holds no models, so it has no basis either")
+            raise missing(self.storage, key)
         try:
-            return json.loads(text)
+            return metadata.parse(key, text)
         except ValueError:
-            raise damaged(self.storage, key, "is not JSON") from None
+            raise self._bad_metadata(prefix, "is not as it was written") from None
 
+    @cached_property
     def _array_names(self) -> list[str]:
-        return list(self._metadata(self._prefix)["attributes"]["arrays"])
+        document, vouched_for = self._metadata(self._prefix)
+        names: list[str] = document["attributes"]["arrays"]
+        if not vouched_for:
+            stored = filter(str.isidentifier, self.storage.children(self._prefix))
+            if not isinstance(names, list) or any(name not in names for name in stored):
+                raise self._bad_metadata(self._prefix, "does not list the arrays of its group")
+        return names
 
     def array(self, key: str) -> Any:
         """The Zarr array, of which nothing is read yet."""
@@ -145,24 +151,48 @@ class Group(Mapping[str, Array]):
         return self._opened[key]
 
     def _open(self, prefix: str) -> Any:
-        metadata = self._metadata(prefix)
+        document, vouched_for = self._metadata(prefix)
         try:
-            return zarr.Array.from_dict(StorePath(_Chunks(self.storage), prefix), metadata)
-        except (LookupError, TypeError, ValueError):
-            raise damaged(self.storage, f"{prefix}/zarr.json", "does not describe an array") from None
+            array = zarr.Array.from_dict(StorePath(_Chunks(self.storage), prefix), document)
+            sound = vouched_for or self._is_plausible(array, document)
+        except (AttributeError, LookupError, TypeError, ValueError):
+            sound = False
+        if not sound:
+            raise self._bad_metadata(prefix, "does not describe the stored array")
+        if self.rows is not None and array.shape[0] != self.rows:
+            raise self._bad_metadata(prefix, f"gives {array.shape[0]:,} rows, but the manifest {self.rows:,}")
+        return array
+
+    def _is_plausible(self, array: Any, document: Json) -> bool:
+        if not metadata.is_consistent(document, array.dtype):
+            return False
+        # Lengths 0 and 1 have the same shape of chunk.
+        return bool(array.size) or self.storage.get(_chunk_key(array, 0)) is None
 
     def read(self, key: str, rows: slice = slice(None)) -> Array:
+        """The rows must all be there."""
         with self.storage.explained("read from"):
-            return np.asarray(self.array(key)[rows])
+            array = self.array(key)
+            if rows.stop is not None and rows.stop > array.shape[0]:
+                raise self._bad_metadata(array.path, f"gives {array.shape[0]:,} rows, but {rows.stop:,} are in use")
+            try:
+                return np.asarray(array[rows])
+            except ValueError:  # the chunks have passed their checksums
+                raise self._bad_metadata(array.path, "does not describe the stored array") from None
+
+    def check_chunk(self, key: str, number: int) -> None:
+        """By its checksum alone, which is far quicker than reading its values."""
+        chunk_key = _chunk_key(self.array(key), number)
+        _check_chunk(self.storage, chunk_key, self.storage.get(chunk_key))
 
     def __getitem__(self, key: str) -> Array:
         return self.read(key)
 
     def __contains__(self, key: object) -> bool:
-        return key in self._array_names()
+        return key in self._array_names
 
     def __iter__(self) -> Iterator[str]:
-        yield from self._array_names()
+        return iter(self._array_names)
 
     def __len__(self) -> int:
-        return len(self._array_names())
+        return len(self._array_names)

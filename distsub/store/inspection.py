@@ -1,63 +1,32 @@
-"""What `info` reports: a version's summary, the other versions, and any damage."""
+"""What `info` reports: a version's summary, and the other versions."""
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
+from datetime import UTC, datetime
 from functools import partial
-from itertools import chain
 from typing import cast
 
-from distsub.arrays import spans
-from distsub.errors import DamagedIndexError, DistsubError, PassingError
+from distsub.errors import DistsubError, PassingError
 from distsub.results import Problem
 from distsub.results.indexing import Failure, IndexInfo, IndexSummary, MethodInfo, VersionInfo
 from distsub.store import coverage
-from distsub.store.groups import Group
+from distsub.store.checking import THREADS
+from distsub.store.history import last_run
 from distsub.store.storage import Storage
 from distsub.store.versions import Snapshot, read_manifest, version_numbers
-
-_THREADS = 8
 
 
 def summary(snapshot: Snapshot) -> IndexSummary:
     manifest = snapshot.manifest
     known = set(snapshot.ids.tolist()) if snapshot.failures else set()
     failed = [Failure(id=each.id, reason=each.reason, stale=each.id in known) for each in snapshot.failures]
-    result = cast(IndexSummary, {"version": manifest.version, **manifest.summary, "failed": failed})
+    counts = {key: value for key, value in manifest.summary.items() if key != "last_run"}
+    result = cast(IndexSummary, {"version": manifest.version, **counts, "failed": failed})
     for name, method in manifest.methods.items():
         if method.own:
             problems = [Problem(id=each.id, reason=each.reason) for each in coverage.missing(snapshot, method)]
             result.setdefault("missing", {})[name] = problems
     return result
-
-
-def _array_faults(group: Group, name: str) -> list[str]:
-    faults = []
-    array = group.array(name)
-    for span in spans(array.shape[0], array.chunks[0]):
-        try:
-            group.read(name, span)
-        except DamagedIndexError as error:
-            faults.append(str(error))
-    return faults
-
-
-def _faults(group: Group) -> list[str]:
-    faults = []
-    try:
-        for name in group:
-            faults += _array_faults(group, name)
-    except DamagedIndexError as error:
-        faults.append(str(error))
-    return faults
-
-
-def verify(snapshot: Snapshot) -> None:
-    """Read every chunk of the version, and raise with a line for each that is damaged."""
-    groups = map(snapshot.group, snapshot.manifest.groups())
-    with ThreadPoolExecutor(_THREADS) as pool:
-        faults = list(chain.from_iterable(pool.map(_faults, groups)))
-    if faults:
-        raise DamagedIndexError("\n".join(faults))
 
 
 def version_info(storage: Storage, version: int) -> VersionInfo:
@@ -71,9 +40,16 @@ def version_info(storage: Storage, version: int) -> VersionInfo:
     return cast(VersionInfo, {"version": version, "created": manifest.created, **counts})
 
 
+def is_overdue(last_run: str | None, max_age_hours: float) -> bool:
+    if last_run is None:
+        return True
+    age = datetime.now(UTC) - datetime.fromisoformat(last_run)
+    return age.total_seconds() > 3600 * max_age_hours
+
+
 def describe_index(snapshot: Snapshot, verified: bool) -> IndexInfo:
     manifest = snapshot.manifest
-    with ThreadPoolExecutor(_THREADS) as pool:
+    with ThreadPoolExecutor(THREADS) as pool:
         versions = list(pool.map(partial(version_info, snapshot.storage), version_numbers(snapshot.storage)))
     methods = {
         name: MethodInfo(settings=method.fitted.settings, fitted_on=method.fitted.trained_on)
@@ -81,6 +57,7 @@ def describe_index(snapshot: Snapshot, verified: bool) -> IndexInfo:
     }
     details = {
         "created": manifest.created,
+        "last_run": last_run(snapshot.storage),
         "settings": manifest.description.settings,
         "methods": methods,
         "versions": versions,

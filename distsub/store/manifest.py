@@ -2,11 +2,17 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, TypeVar
 
 from distsub.errors import DistsubError
 from distsub.settings import Json, fingerprint
 
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
+
+Record = TypeVar("Record", bound="DataclassInstance")
 FORMAT = 1
 #: Only for versions with an OwnField, whose groups an older release's `prune` would take for orphans.
 NEWEST_FORMAT = 2
@@ -83,13 +89,6 @@ class StoredMethod:
     def form(self) -> str | None:
         return self.own.form if self.own else None
 
-    @classmethod
-    def from_dict(cls, stored: Json) -> "StoredMethod":
-        own = None
-        if "own" in stored:
-            own = OwnField(stored["own"]["form"], Layer(**stored["own"]["layer"]), stored["own"]["missing"])
-        return cls(Fitted(**stored["fitted"]), Layer(**stored["features"]), stored["neighbours"], own)
-
     def groups(self) -> Iterator[str]:
         yield self.fitted.basis
         yield from self.features.groups()
@@ -112,6 +111,8 @@ class Manifest:
     fields: Layer
     methods: dict[str, StoredMethod]
     summary: Json  #: the counts of the run that wrote it
+    #: Keys that a later release wrote. Under a format that we know, a reader may pass them over. Never stored.
+    unknown_keys: tuple[str, ...] = ()
 
     def inputs_of(self, method: str) -> Layer:
         """The layer that a method's features were projected from."""
@@ -128,8 +129,32 @@ class Manifest:
         for method in self.methods.values():
             yield from method.groups()
 
+    @cached_property
+    def row_counts(self) -> dict[str, int]:
+        """For the groups whose number of rows it records."""
+        models = self.summary["models"]
+        counts = {self.models: models, self.fields.places: models, **self.fields.segments}
+        for method in self.methods.values():
+            counts |= method.features.segments
+            if method.own:  # it may not cover all models
+                counts |= method.own.layer.segments
+                continue
+            counts[method.features.places] = models
+            if method.neighbours:
+                counts[method.neighbours] = models
+        return counts
+
+    def check_understood(self, index: str) -> None:
+        """A version that is built on this one would lose whatever its unknown keys say."""
+        if self.unknown_keys:
+            raise DistsubError(
+                f"version {self.version} of {index} is from a newer distsub ({self.written_by}), so this one can only "
+                f"read it: it does not know {', '.join(self.unknown_keys)}; upgrade distsub"
+            )
+
     def to_json(self) -> bytes:
         content = asdict(self)
+        del content["unknown_keys"]
         for method in content["methods"].values():
             if method["own"] is None:
                 del method["own"]
@@ -141,16 +166,44 @@ class Manifest:
     def from_json(cls, text: bytes, index: str) -> "Manifest":
         """Raises ValueError if the text is not what was written."""
         content = json.loads(text)
-        check_format(content.pop("format", FORMAT), index)
+        if not isinstance(content, dict) or not isinstance(content.get("format"), int):
+            raise ValueError
+        check_format(content.pop("format"), index)
         if content.pop("checksum", None) != fingerprint(content):
             raise ValueError
-        content |= {
-            "recipe": Recipe(**content["recipe"]),
-            "description": Description(**content["description"]),
-            "fields": Layer(**content["fields"]),
-            "methods": {name: StoredMethod.from_dict(stored) for name, stored in content["methods"].items()},
-        }
-        return cls(**content)
+        return _Parser().manifest(content)
+
+
+class _Parser:
+    """Makes records of stored JSON, and notes the keys that they have no field for."""
+
+    def __init__(self) -> None:
+        self._unknown_keys: set[str] = set()
+
+    def _record(self, record_type: type[Record], stored: Json, **parsed: object) -> Record:
+        known = {each.name for each in fields(record_type)}
+        self._unknown_keys |= stored.keys() - known
+        values = {key: value for key, value in (stored | parsed).items() if key in known}
+        return record_type(**values)
+
+    def _method(self, stored: Json) -> StoredMethod:
+        own = None
+        if "own" in stored:
+            own = self._record(OwnField, stored["own"], layer=self._record(Layer, stored["own"]["layer"]))
+        fitted = self._record(Fitted, stored["fitted"])
+        features = self._record(Layer, stored["features"])
+        return self._record(StoredMethod, stored, fitted=fitted, features=features, own=own)
+
+    def manifest(self, stored: Json) -> Manifest:
+        manifest = self._record(
+            Manifest,
+            stored,
+            recipe=self._record(Recipe, stored["recipe"]),
+            description=self._record(Description, stored["description"]),
+            fields=self._record(Layer, stored["fields"]),
+            methods={name: self._method(method) for name, method in stored["methods"].items()},
+        )
+        return replace(manifest, unknown_keys=tuple(sorted(self._unknown_keys)))
 
 
 def check_format(found: int, index: str) -> None:

@@ -3,24 +3,24 @@
 import json
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
 
 from distsub.arrays import Array, Arrays
-from distsub.errors import DistsubError, PassingError
+from distsub.errors import DamagedIndexError, DistsubError, PassingError
 from distsub.locations import Location
 from distsub.store.catalog import Entry, from_columns
+from distsub.store.damage import REMEDY, damaged
 from distsub.store.faults import clean_up
-from distsub.store.groups import DATA, Group, damaged
-from distsub.store.leases import LEASES
+from distsub.store.groups import Group
+from distsub.store.layout import DATA, LEASES, PENDING, SPARE_MANIFEST, VERSIONS
 from distsub.store.manifest import FORMAT, Manifest, check_format
-from distsub.store.receipts import PENDING
 from distsub.store.rows import Rows
 from distsub.store.storage import MARKER, Storage
 
-VERSIONS = "versions"
+MARKER_TEXT = json.dumps({"format": FORMAT}).encode()
 #: What may lie in a folder that still counts as empty.
 _HARMLESS = {"lost+found", ".DS_Store", ".gitkeep"}
 
@@ -32,12 +32,21 @@ def manifest_key(version: int) -> str:
 def is_index(storage: Storage) -> bool:
     text = storage.get(MARKER)
     if text is None:
+        if version_numbers(storage):
+            raise DamagedIndexError(f"the index is damaged: {storage.url}/{MARKER} is missing{REMEDY}")
         return False
     try:
         check_format(json.loads(text)["format"], storage.url)
     except (ValueError, KeyError, TypeError):
         raise damaged(storage, MARKER, "does not give a format") from None
     return True
+
+
+def existing_index(location: Location) -> Storage:
+    storage = Storage.at(location)
+    if not is_index(storage):
+        raise DistsubError(f"there is no distsub index at {storage.url}")
+    return storage
 
 
 def check_usable(storage: Storage) -> None:
@@ -60,8 +69,7 @@ def claimed(storage: Storage, private: bool) -> Iterator[None]:
             folder.mkdir(parents=True, exist_ok=True)
             if private:
                 folder.chmod(0o700)
-    marker = json.dumps({"format": FORMAT}).encode()
-    marked_by_this_run = unmarked and storage.put(MARKER, marker, only_if_absent=True)
+    marked_by_this_run = unmarked and storage.put(MARKER, MARKER_TEXT, only_if_absent=True)
     try:
         storage.check_exclusive_writes()
         yield
@@ -86,6 +94,11 @@ def version_numbers(storage: Storage) -> list[int]:
     return [int(name.removesuffix(".json")) for name in names if re.fullmatch(r"\d{8}\.json", name)]
 
 
+def latest_number(storage: Storage) -> int:
+    """0 if there is no version."""
+    return max(version_numbers(storage), default=0)
+
+
 def read_manifest(storage: Storage, version: int) -> Manifest:
     text = storage.get(manifest_key(version))
     if text is None:
@@ -95,8 +108,22 @@ def read_manifest(storage: Storage, version: int) -> Manifest:
         raise DistsubError(f"{storage.url} has no version {version}; it has {kept[0]} to {kept[-1]}")
     try:
         return Manifest.from_json(text, storage.url)
-    except (ValueError, AttributeError, TypeError):
+    except ValueError:
         raise damaged(storage, manifest_key(version), "fails its checksum") from None
+
+
+def sound_manifest(storage: Storage, key: str) -> Manifest | None:
+    """None if it is missing or damaged."""
+    with suppress(ValueError):
+        return Manifest.from_json(storage.get(key) or b"", storage.url)
+    return None
+
+
+def check_latest_remains(storage: Storage) -> None:
+    """Without its latest manifest, an index would pass for an earlier version of itself."""
+    spare = sound_manifest(storage, SPARE_MANIFEST)
+    if spare and spare.version > latest_number(storage):
+        raise damaged(storage, manifest_key(spare.version), "is missing")
 
 
 @dataclass(frozen=True)
@@ -105,12 +132,15 @@ class Snapshot:
 
     storage: Storage
     manifest: Manifest
+    #: The groups that a repair has found it cannot use.
+    damaged: frozenset[str] = frozenset()
 
     @classmethod
     def latest(cls, storage: Storage) -> "Snapshot | None":
         """The newest version, if the place is an index and has one."""
         if not is_index(storage):
             return None
+        check_latest_remains(storage)
         versions = version_numbers(storage)
         if not versions:
             return None
@@ -118,17 +148,19 @@ class Snapshot:
 
     @classmethod
     def open(cls, location: Location, at: int | None = None) -> "Snapshot":
-        storage = Storage.at(location)
-        if not is_index(storage):
-            raise DistsubError(f"there is no distsub index at {storage.url}")
+        storage = existing_index(location)
         versions = version_numbers(storage)
         if not versions:
+            check_latest_remains(storage)
             raise DistsubError(f"{storage.url} has no finished version yet; run distsub index")
         version = versions[-1] if at is None else at
         return cls(storage, read_manifest(storage, version))
 
     def group(self, name: str) -> Group:
-        return Group(self.storage, name)
+        return Group(self.storage, name, self.manifest.row_counts.get(name))
+
+    def table(self, name: str) -> list[Entry]:
+        return from_columns(self.group(name))
 
     @cached_property
     def ids(self) -> Array:
@@ -137,11 +169,11 @@ class Snapshot:
 
     @cached_property
     def models(self) -> list[Entry]:
-        return from_columns(self.group(self.manifest.models))
+        return self.table(self.manifest.models)
 
     @cached_property
     def failures(self) -> list[Entry]:
-        return from_columns(self.group(self.manifest.failures))
+        return self.table(self.manifest.failures)
 
     @cached_property
     def fields(self) -> Rows:
@@ -156,10 +188,13 @@ class Snapshot:
 def commit(storage: Storage, manifest: Manifest, after: int) -> Snapshot:
     """Publish the manifest as the version that follows `after`."""
     manifest = replace(manifest, version=after + 1, created=datetime.now(UTC).isoformat(timespec="seconds"))
-    overtaken = max(version_numbers(storage), default=0) != after
-    if overtaken or not storage.put(manifest_key(manifest.version), manifest.to_json(), only_if_absent=True):
+    text = manifest.to_json()
+    overtaken = latest_number(storage) != after
+    if overtaken or not storage.put(manifest_key(manifest.version), text, only_if_absent=True):
         raise PassingError(
             f"another run committed version {manifest.version} of {storage.url} first, so this one committed "
             "nothing; run it again"
         )
+    with suppress(DistsubError):  # the version stands without it
+        storage.put(SPARE_MANIFEST, text)
     return Snapshot(storage, manifest)

@@ -10,7 +10,7 @@ from distsub.pipeline.files.source import Listing, Source
 from distsub.settings import fingerprint
 from distsub.store.catalog import Entry
 
-#: Losing this many models never needs confirming.
+#: Losing this many models needs no confirming, unless they are half of the gallery.
 HARMLESS_LOSS = 20
 Landmarks = Mapping[str, tuple[float, ...]]
 
@@ -87,14 +87,32 @@ def check_links(before: Sequence[Entry], listing: Listing, source: str) -> None:
             raise PassingError(f"{source}/{entry.id} lies under a link that leads nowhere now; mend or delete the link")
 
 
-def check_loss(before: Sequence[Entry], ids: set[str], digests: set[str], most: float, source: str) -> None:
-    """Refuse to lose a large share of the models at once. One that was only moved is not lost."""
-    lost = [entry.id for entry in before if entry.id not in ids and entry.sha256 not in digests]
-    if len(lost) > HARMLESS_LOSS and len(lost) > most * len(before):
+def _is_harmless(lost: int, models: int) -> bool:
+    if lost == 1:
+        return models > 1
+    return lost <= HARMLESS_LOSS and 2 * lost < models
+
+
+def check_loss(lost: int, models: int, most: float, fate: str) -> None:
+    """Refuse to lose a large share of the models at once."""
+    if lost > most * models and not _is_harmless(lost, models):
         raise DistsubError(
-            f"{len(lost):,} of {len(before):,} models (such as {lost[0]}) are gone from {source}, so nothing was "
-            "committed; if that is right, run again with --confirm-removals or a higher --max-loss"
+            f"{lost:,} of {models:,} models {fate}, so nothing was committed; if that is right, run again with "
+            "--confirm-removals or a higher --max-loss"
         )
+
+
+def lost_models(before: Sequence[Entry], failed_before: Sequence[Entry], changes: Changes) -> list[str]:
+    """Those that are gone or newly stale. One that was only moved is not lost, nor is one that is yet to be read."""
+    stale_before = {entry.id for entry in failed_before}
+    newly_failed = changes.failures.keys() - stale_before
+    present = changes.models.keys() - newly_failed
+    present.update(candidate.entry.id for candidate in changes.candidates if candidate.entry.id not in changes.failures)
+    absent = [entry for entry in before if entry.id not in present]
+    if not absent:
+        return []
+    digests = {entry.sha256 for entry in changes.models.values() if entry.id not in changes.failures}
+    return [entry.id for entry in absent if entry.sha256 not in digests]
 
 
 def counts(before: Sequence[Entry], after: Sequence[Entry]) -> dict[str, int]:

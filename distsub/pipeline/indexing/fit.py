@@ -17,7 +17,7 @@ from distsub.labels.classes import folder_labels, given_labels
 from distsub.labels.csv import read_text
 from distsub.labels.globs import is_glob
 from distsub.pipeline.indexing.layers import Inputs
-from distsub.pipeline.indexing.recipe import Plan
+from distsub.pipeline.indexing.recipe import Plan, open_basis_index
 from distsub.pipeline.training import field_stream
 from distsub.runtime.cluster import Cluster
 from distsub.store.catalog import Entry
@@ -71,12 +71,15 @@ class Fitter:
             return self._borrowed(name, method, inputs, old)
         if old and self._still_serves(old, method, inputs):
             return old
+        if not inputs.models:
+            empty = Group.write(inputs.rows.storage, "basis", {})
+            return Fitted(method.revision, method.values, empty.name, training="", trained_on=0, classes=0)
         return self._fitted(name, method, inputs)
 
     def _still_serves(self, old: Fitted, method: Method, inputs: Inputs) -> bool:
         if not inputs.models:
-            return True
-        if self.refit:
+            return not old.trained_on or not self.plan.kind.erases_removed
+        if self.refit or not old.trained_on:
             return False
         if self.plan.recipe.fit_on:
             return not self.labels_given or old.training == self._origin(method)
@@ -91,7 +94,7 @@ class Fitter:
     def _borrowed(self, name: str, method: Method, inputs: Inputs, old: Fitted | None) -> Fitted:
         if old and not self.plan.basis_index:
             return old
-        other = self.plan.basis_index or Snapshot.open(str(self.plan.recipe.basis))
+        other = self.plan.basis_index or open_basis_index(str(self.plan.recipe.basis))
         if name not in other.manifest.methods:
             raise DistsubError(
                 f"{other.storage.url} has no basis for {name}; it has {', '.join(other.manifest.methods)}"
@@ -152,8 +155,6 @@ class Fitter:
         return self._synthetic[:count]
 
     def _fitted(self, name: str, method: Method, inputs: Inputs) -> Fitted:
-        if not inputs.models:
-            raise DistsubError("there is no model to fit a basis on")
         positions, classes = self._training_set(method, inputs)
         if not len(positions):
             raise DistsubError(f"{name} could describe none of the models that it is to be fitted on")

@@ -1,6 +1,6 @@
 """Assembling a layer from old and new segments, and compacting it so that many nights do not slow it."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -39,17 +39,21 @@ class LayerDraft:
     places: dict[Hashable, Place] = field(default_factory=dict)
     #: The stored layer that it started from, if any.
     base: Layer | None = None
-    _base_places: list[Place] = field(default_factory=list)
+    _base_places: list[Place] | None = None
     _sizes: dict[str, int] = field(default_factory=dict)
 
-    def inherit(self, layer: Layer, models: Sequence[Entry]) -> None:
-        """Start from a stored layer of these models, if its rows are of the same identity."""
+    def inherit(self, layer: Layer, models: Sequence[Entry], damaged: Collection[str]) -> None:
+        """Start from the sound rows of a stored layer of these models, if they are of the same identity."""
         if layer.identity != self.identity:
             return
         self.base = layer
+        if layer.places in damaged:
+            return
         self._base_places = Rows.of(self.storage, layer).listed()
         self._sizes = dict(layer.segments)
         self.places = dict(zip(map(self.key, models), self._base_places, strict=True))
+        if damaged:
+            self.places = {key: place for key, place in self.places.items() if place[0] not in damaged}
 
     def has(self, model: Entry) -> bool:
         return self.key(model) in self.places

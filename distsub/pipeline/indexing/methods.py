@@ -18,7 +18,7 @@ from distsub.pipeline.projection import Projection
 from distsub.runtime.cluster import Cluster
 from distsub.settings import fingerprint
 from distsub.store import coverage
-from distsub.store.catalog import to_columns
+from distsub.store.catalog import Entry, to_columns
 from distsub.store.groups import Group
 from distsub.store.manifest import OwnField, StoredMethod
 from distsub.store.rows import Rows
@@ -53,22 +53,28 @@ class MethodBuilder:
         identity = fingerprint(inputs.layer.identity, fitted.revision, fitted.settings, fitted.basis)
         draft = LayerDraft(self.storage, identity, inputs.key, self.plan.kind.erases_removed)
         if self.plan.previous and old:
-            draft.inherit(old.features, coverage.covered_models(self.plan.previous, old))
+            previous = self.plan.previous
+            draft.inherit(old.features, coverage.covered_models(previous, old), previous.damaged)
         projection = Projection(method, Group(self.storage, fitted.basis))
         features = stage(f"project {name}", project, projection, draft, inputs, self.cluster)
         stored = StoredMethod(fitted, features, own=own)
-        if not self.plan.recipe.top_k:
+        if not self.plan.recipe.top_k or not fitted.trained_on:
             return stored
         return replace(
             stored, neighbours=stage(f"neighbours {name}", self._neighbours, projection, stored, inputs, old)
         )
 
     def _comparable(self, name: str, inputs: Inputs) -> StoredMethod | None:
-        """The method as it was stored, if its inputs were of today's identity."""
-        manifest = self.plan.previous.manifest if self.plan.previous else None
-        if manifest and name in manifest.methods and manifest.inputs_of(name).identity == inputs.layer.identity:
-            return manifest.methods[name]
-        return None
+        """The method as it was stored, if its inputs were of today's identity and its basis is sound."""
+        previous = self.plan.previous
+        if not previous or name not in previous.manifest.methods:
+            return None
+        old = previous.manifest.methods[name]
+        if previous.manifest.inputs_of(name).identity != inputs.layer.identity or old.fitted.basis in previous.damaged:
+            return None
+        if old.neighbours in previous.damaged:
+            return replace(old, neighbours=None)
+        return old
 
     def _own_field(self, name: str, method: Method, form: str) -> tuple[Inputs, OwnField]:
         models, previous = self.fields.models, self.plan.previous
@@ -83,11 +89,17 @@ class MethodBuilder:
             first = drafted.missing[0]
             raise DistsubError(f"{name} has a row for none of the {len(models):,} models; {first.id} {first.reason}")
         inputs = Inputs.published(drafted.draft, covered, own_fields.SEGMENT_ROWS, self.cluster)
+        return inputs, OwnField(form, inputs.layer, self._missing_table(name, drafted.missing))
+
+    def _missing_table(self, name: str, missing: list[Entry]) -> str:
+        """The stored one, if it is sound and nothing in it has changed."""
+        previous = self.plan.previous
         old = previous.manifest.methods.get(name) if previous else None
-        if previous and old and old.own and coverage.missing(previous, old) == drafted.missing:
-            return inputs, OwnField(form, inputs.layer, old.own.missing)
-        missing = Group.write(self.storage, "missing", to_columns(drafted.missing))
-        return inputs, OwnField(form, inputs.layer, missing.name)
+        if previous and old and old.own:
+            stored = old.own.missing
+            if stored not in previous.damaged and previous.table(stored) == missing:
+                return stored
+        return Group.write(self.storage, "missing", to_columns(missing)).name
 
     def _neighbours(self, projection: Projection, new: StoredMethod, inputs: Inputs, old: StoredMethod | None) -> str:
         k, previous = self.plan.recipe.top_k, self.plan.previous
@@ -95,7 +107,7 @@ class MethodBuilder:
         models = ModelSet.of(Rows.of(self.storage, new.features))
         if previous and old and old.neighbours and previous.manifest.recipe.top_k == k:
             before = coverage.covered_models(previous, old)
-            old_lists = Neighbours(**Group(self.storage, old.neighbours))
+            old_lists = Neighbours(**previous.group(old.neighbours))
             lists, computed = updated(matcher, models, inputs.models, old_lists, before, self.cluster)
             if not computed and len(models) == len(before):
                 return old.neighbours

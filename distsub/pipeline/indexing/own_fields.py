@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from distsub.arrays import spans
 from distsub.errors import DistsubError
@@ -43,12 +44,13 @@ def _inherit(draft: LayerDraft, previous: Snapshot | None, name: str) -> list[En
     if not previous or name not in previous.manifest.methods:
         return []
     models = coverage.covered_models(previous, previous.manifest.methods[name])
-    draft.inherit(previous.manifest.inputs_of(name), models)
-    return models if draft.base else []
+    draft.inherit(previous.manifest.inputs_of(name), models, previous.damaged)
+    return [model for model in models if draft.has(model)]
 
 
 def _check_one_shape(name: str, draft: LayerDraft, new_segments: Sequence[str]) -> None:
-    segments = [*new_segments, *list(draft.base.segments if draft.base else ())[:1]]
+    oldest = [segment for segment, _ in islice(draft.places.values(), 1)]
+    segments = [*new_segments, *oldest]
     shapes = {Group(draft.storage, segment).array(OWN_FIELD).shape[1:] for segment in segments}
     if len(shapes) > 1:
         raise DistsubError(f"the plug-in {name} must give all files one shape of array, but gave {sorted(shapes)[:2]}")

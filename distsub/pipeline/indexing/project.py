@@ -27,6 +27,8 @@ def _store(projection: Projection, fields: Rows) -> str:
 
 def project(projection: Projection, draft: LayerDraft, inputs: Inputs, cluster: Cluster) -> Layer:
     """The layer of features. Only rows that the draft lacks are projected."""
+    if not inputs.models:  # and perhaps no basis
+        return draft.publish([], _FEWEST_ROWS, cluster)
     lacking = {key: at for at, key in enumerate(map(draft.key, inputs.models)) if key not in draft.places}
     positions = np.array(list(lacking.values()), int)
     positions = positions[inputs.rows[positions].storage_order()]

@@ -35,6 +35,7 @@ class IndexOptions:
     top_k: int | None
     refit: bool
     retry_failed: bool
+    repair: bool
     max_loss: float
     confirm_removals: bool
     file_seconds: float
@@ -64,15 +65,34 @@ class Plan:
     methods: dict[str, Method]
     previous: Snapshot | None
     basis_index: Snapshot | None  #: only if this very run names it
+    #: The version to follow. It is later than `previous` only if a repair could not read it.
+    last_version: int
+    #: The files and groups that a repair found damaged.
+    damage: Sequence[str] = ()
 
     @classmethod
     def make(cls, source: str, options: IndexOptions, previous: Snapshot | None) -> "Plan":
-        basis_index = Snapshot.open(options.basis) if options.basis else None
+        if previous:
+            previous.manifest.check_understood(previous.storage.url)
+        basis_index = open_basis_index(options.basis) if options.basis else None
         recipe = _recipe(source, options, previous, basis_index)
         kind = kind_named(recipe.kind).configured(recipe.settings)
         methods = _methods(recipe, kind, options, previous)
         _check_settings(options.settings or {}, kind, methods)
-        return cls(recipe, kind, methods, previous, basis_index)
+        last_version = previous.manifest.version if previous else 0
+        return cls(recipe, kind, methods, previous, basis_index, last_version)
+
+    @property
+    def keeps_nothing_when_empty(self) -> bool:
+        """Whether the template and the bases are made of the gallery's own people, and must go with the last one."""
+        return self.kind.erases_removed and not self.recipe.basis
+
+
+def open_basis_index(location: Location) -> Snapshot:
+    other = Snapshot.open(location)
+    if not any(method.fitted.trained_on for method in other.manifest.methods.values()):
+        raise DistsubError(f"{other.storage.url} holds no models, so it has no basis to copy")
+    return other
 
 
 def _path(given: Location | None, remembered: str | None) -> str | None:

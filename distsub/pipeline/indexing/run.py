@@ -13,24 +13,25 @@ from distsub.pipeline.files.clutter import is_clutter
 from distsub.pipeline.files.source import Listing, Source
 from distsub.pipeline.files.visibility import require_object, require_source
 from distsub.pipeline.files.zip_cache import ZipCache
-from distsub.pipeline.indexing.changes import Changes, Landmarks, check_links, check_loss, compare, counts
+from distsub.pipeline.indexing.changes import Changes, Landmarks, check_links, check_loss, compare, counts, lost_models
 from distsub.pipeline.indexing.describe import Describer, Destination, fields_identity
 from distsub.pipeline.indexing.fit import Fitter, check_same_fields
 from distsub.pipeline.indexing.layers import Inputs, LayerDraft
 from distsub.pipeline.indexing.methods import MethodBuilder
-from distsub.pipeline.indexing.recipe import IndexOptions, Plan, is_wanted
+from distsub.pipeline.indexing.recipe import IndexOptions, Plan, is_wanted, open_basis_index
+from distsub.pipeline.indexing.repair import plan_repair
 from distsub.pipeline.indexing.template import choose_template
 from distsub.pipeline.indexing.vectors import VectorFile
 from distsub.runtime.cluster import Cluster
 from distsub.runtime.sandbox import Allowance
 from distsub.settings import Json
-from distsub.store import leases
+from distsub.store import checking, leases
 from distsub.store.catalog import Entry, to_columns
 from distsub.store.groups import Group
 from distsub.store.manifest import Description, Manifest
 from distsub.store.receipts import drop_receipts, read_receipts
 from distsub.store.storage import Storage
-from distsub.store.versions import Snapshot, check_usable, claimed, commit
+from distsub.store.versions import Snapshot, check_usable, claimed, commit, latest_number
 from distsub.version import VERSION
 
 
@@ -43,19 +44,21 @@ def plan_run(source: Location, index: Location, options: IndexOptions) -> Plan:
 
 
 def update_index(source: Location, index: Location, options: IndexOptions, cluster: Cluster) -> Snapshot:
-    plan = plan_run(source, index, options)
     storage = Storage.at(index)
+    if options.repair:
+        plan = cluster.stage("verify", plan_repair, Source.at(source).url, storage, options)
+    else:
+        plan = plan_run(source, index, options)
     run = _Run(plan, storage, options, cluster)
     cluster.stage("scan", run.scan)
     with claimed(storage, plan.kind.private), leases.writing(storage) as lease:
-        if plan.previous != Snapshot.latest(storage):  # one that is older than our lease may be pruned under us
+        if latest_number(storage) != plan.last_version:  # one that is older than our lease may be pruned under us
             raise PassingError(f"another run committed to {storage.url} during the scan; run this one again")
         require_object(cluster, storage, lease.key)
         manifest = run.build()
         run.zip_cache.replace(run.listing.zips)
         lease.check()
-        last_version = plan.previous.manifest.version if plan.previous else 0
-        snapshot = cluster.stage("commit", commit, storage, manifest, last_version)
+        snapshot = cluster.stage("commit", commit, storage, manifest, plan.last_version)
         drop_receipts(storage, run.receipts)
     return snapshot
 
@@ -80,6 +83,8 @@ class _Run:
     def scan(self) -> None:
         """List the source, and refuse whatever can be refused before anything is written."""
         kind, recipe = self.plan.kind, self.plan.recipe
+        if self.plan.previous and not self.options.repair:
+            checking.verify_share(self.plan.previous)
         self.listing = self.source.scan(kind.accepts, partial(is_wanted, recipe), self.before, self.zip_cache.contents)
         ids = list(self.listing.files)
         if not ids and not self._may_empty:
@@ -98,17 +103,20 @@ class _Run:
 
     @property
     def _may_empty(self) -> bool:
-        return bool(self.before) and self.options.confirm_removals
+        return self.plan.previous is not None and self.options.confirm_removals
 
     def build(self) -> Manifest:
         plan, stage = self.plan, self.cluster.stage
         description, template = self._description()
         draft = LayerDraft(self.storage, fields_identity(plan.kind, template), erase=plan.kind.erases_removed)
         if plan.previous:
-            draft.inherit(plan.previous.manifest.fields, self.before)
+            draft.inherit(plan.previous.manifest.fields, self.before, plan.previous.damaged)
         self._check_basis_index(draft)
         changes = stage("describe", self._describe, draft, template)
         models = sorted(changes.models.values())
+        if not models and plan.keeps_nothing_when_empty:
+            description = Description(plan.kind.revision, plan.kind.values)
+            draft = LayerDraft(self.storage, fields_identity(plan.kind, {}))
         fields = stage("compact", Inputs.published, draft, models, plan.kind.batch_size, self.cluster)
 
         fitter = Fitter(plan, models, self.cluster, self.options.refit, labels_given=bool(self.options.fit_on))
@@ -139,7 +147,7 @@ class _Run:
         """Before the long stage: bases that are to be copied must be for fields like ours."""
         other = self.plan.basis_index
         if not other and self.plan.recipe.basis and not draft.base:
-            other = Snapshot.open(self.plan.recipe.basis)
+            other = open_basis_index(self.plan.recipe.basis)
         if other:
             check_same_fields(other, other.manifest.fields, draft.identity)
 
@@ -148,14 +156,14 @@ class _Run:
         known: list[Entry] = []
         known_failures: list[Entry] = []
         if previous and draft.base:
-            known = self.before
+            known = list(filter(draft.has, self.before)) if previous.damaged else self.before
             known_failures = [] if self.options.retry_failed else previous.failures
         receipts = read_receipts(self.storage, draft.identity)
         finished = [entry for receipt in receipts for entry in receipt.entries]
         changes = compare(self.source, self.listing, self.landmarks, known, known_failures, finished)
         self.describer.settle_known(changes, [*known, *finished])
-        if draft.base:  # before the long stage, if it can be told by then
-            self._check_loss(set(self.listing.files), changes)
+        if draft.base and not self.options.repair:  # before the long stage, if moved files have been found by then
+            self._check_loss(changes)
 
         dimensions = {name: ("model", *field.dimensions) for name, field in kind.fields.items()}
         destination = Destination(self.storage, draft.identity, dimensions)
@@ -167,7 +175,7 @@ class _Run:
             draft.add(receipt.segment, receipt.entries)
             self.receipts.add(receipt.segment)
         self._check_any_read(changes)
-        self._check_loss(set(changes.models), changes)
+        self._check_loss(changes)
         return changes
 
     def _check_any_read(self, changes: Changes) -> None:
@@ -176,17 +184,28 @@ class _Run:
             files = f"{len(changes.failures):,} files in {self.source.url}"
             raise DistsubError(f"none of the {files} can be read; {first.id} {first.reason}")
 
-    def _check_loss(self, ids: set[str], changes: Changes) -> None:
-        if not self.options.confirm_removals:
-            digests = {entry.sha256 for entry in changes.models.values()}
-            before = [entry for entry in self.before if entry.id in ids or not is_clutter(entry.id)]
-            check_loss(before, ids, digests, self.options.max_loss, self.source.url)
+    def _check_loss(self, changes: Changes) -> None:
+        previous = self.plan.previous
+        if not previous or self.options.confirm_removals:
+            return
+        count = previous.manifest.summary["models"]
+        fate = f"are gone from {self.source.url} or can no longer be read"
+        if not self.before:  # a repair may have no more than their number to go by
+            check_loss(count - len(changes.models), count, self.options.max_loss, fate)
+            return
+        absent = lost_models(self.before, previous.failures, changes)
+        lost = [name for name in absent if name in self.listing.files or not is_clutter(name)]
+        if lost:  # what an earlier release took from a recycle bin counts for nothing
+            count -= len(absent) - len(lost)
+            check_loss(len(lost), count, self.options.max_loss, f"(such as {lost[0]}) {fate}")
 
     def _table(self, role: str, entries: Sequence[Entry]) -> str:
-        """The group of the table `models` or `failures`: the stored one, if nothing in it has changed."""
+        """The group of the table `models` or `failures`: the stored one, if it is sound and nothing has changed."""
         previous = self.plan.previous
         if previous and entries == getattr(previous, role):
-            return str(getattr(previous.manifest, role))
+            stored: str = getattr(previous.manifest, role)
+            if stored not in previous.damaged:
+                return stored
         return Group.write(self.storage, role, to_columns(entries)).name
 
     def _work(self, changes: Changes, builder: MethodBuilder) -> Json:
@@ -199,4 +218,6 @@ class _Run:
         unknown_ids = {name: given.unknown_ids for name, given in self.vectors.items() if given.unknown_ids}
         if unknown_ids:
             work["unknown_ids"] = unknown_ids
+        if self.options.repair:
+            work["repaired"] = list(self.plan.damage)
         return work

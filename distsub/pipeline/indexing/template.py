@@ -11,10 +11,11 @@ from distsub.pipeline.files.source import Listing
 from distsub.pipeline.indexing.changes import Landmarks, compare
 from distsub.pipeline.indexing.describe import Describer
 from distsub.pipeline.indexing.fit import outgrown
-from distsub.pipeline.indexing.recipe import Plan
+from distsub.pipeline.indexing.recipe import Plan, open_basis_index
 from distsub.store.groups import Group
 from distsub.store.manifest import Description, Recipe
 from distsub.store.storage import Storage
+from distsub.store.versions import Snapshot
 
 SAMPLE = 64
 
@@ -47,16 +48,29 @@ def _fit(describer: Describer, sample: Listing, landmarks: Landmarks) -> Arrays:
     return template
 
 
+def _holder(plan: Plan) -> Snapshot | None:
+    """The index whose template may serve."""
+    if plan.basis_index:
+        return plan.basis_index
+    if plan.previous:
+        name = plan.previous.manifest.description.template
+        if name and name not in plan.previous.damaged:
+            return plan.previous
+    return open_basis_index(plan.recipe.basis) if plan.recipe.basis else None
+
+
 def choose_template(
     plan: Plan, listing: Listing, landmarks: Landmarks, describer: Describer, storage: Storage, refit: bool
 ) -> tuple[Description, Arrays]:
     description = Description(plan.kind.revision, plan.kind.values)
-    holder = plan.basis_index or plan.previous
+    holder = _holder(plan)
     if holder and _still_serves(holder.manifest.description, plan, len(listing.files), refit):
         kept = holder.manifest.description
         template = holder.template
-        name = Group.write(storage, "template", template).name if plan.basis_index else kept.template
+        name = kept.template if holder is plan.previous else Group.write(storage, "template", template).name
         return replace(description, template=name, template_files=kept.template_files), template
+    if not listing.files:
+        return description, {}
     sample = _sample(listing, plan.recipe)
     template = _fit(describer, sample, landmarks)
     name = Group.write(storage, "template", template).name

@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+from pathlib import Path
 
 import dask.array
 import numpy as np
@@ -133,6 +134,24 @@ def test_a_large_loss_needs_confirming_but_a_move_does_not(repository, store, tm
         distsub.index(repository, store)
     assert distsub.index(repository, store, confirm_removals=True)["models"] == 0
     assert distsub.open_index(store).sizes["model"] == 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("lose", [Path.unlink, lambda path: path.write_text("junk")], ids=["gone", "stale"])
+def test_losing_half_of_a_small_gallery_needs_confirming(gallery, tmp_path, lose):
+    source, store = tmp_path / "source", tmp_path / "index"
+    source.mkdir()
+    paths = [Path(shutil.copy(path, source)) for path in files(gallery)[:7]]
+    with distsub.Cluster(workers=0) as cluster:
+        distsub.index(source, store, methods=["direct"], cluster=cluster)
+        lose(paths[0])
+        distsub.index(source, store, cluster=cluster)
+        for path in paths[1:5]:
+            lose(path)
+        with pytest.raises(distsub.DistsubError, match=r"4 of [67] models .* --confirm-removals"):
+            distsub.index(source, store, cluster=cluster)
+        assert distsub.index(source, store, confirm_removals=True, cluster=cluster)["version"] == 3
+        assert distsub.index(source, store, cluster=cluster)["version"] == 4  # they are no longer newly stale
 
 
 def test_what_a_scan_passes_over(repository, index):
