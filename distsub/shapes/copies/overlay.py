@@ -133,7 +133,9 @@ def known_poses(first: Solid, second: Solid, scale: float, mirrored: bool) -> It
         left, _, right = np.linalg.svd(targets.T @ sources)
         if (np.linalg.det(left @ right) < 0) != mirrored:
             left[:, 2] *= -1
-        yield affine(scale * left @ right)
+        in_order = affine(scale * left @ right)
+        if np.linalg.norm(moved(sources, in_order) - targets, axis=1).mean() <= _WORST_START:
+            yield in_order
     if not mirrored:  # perhaps not turned at all
         unmoved = first.from_file @ np.linalg.inv(second.from_file)
         yield affine(unmoved[:3, :3] * scale / scale_of(unmoved))

@@ -14,7 +14,7 @@ from distsub.arrays import Array, unit
 from distsub.shapes.copies.chords import Chords
 from distsub.shapes.copies.overlay import Overlay, measured, moved, nudged, scale_of
 from distsub.shapes.copies.solid import Solid
-from distsub.shapes.copies.tree import Feet
+from distsub.shapes.copies.tree import FaceTree, Feet
 
 #: How many estimated chord errors are allowed: across a face, and in any direction.
 _ACROSS = 2
@@ -109,13 +109,19 @@ class SurfaceTest:
 
 def _same_facets(overlay: Overlay) -> bool:
     """If so, tessellation explains no gap, however coarse it is."""
+    first = overlay.first
     second = overlay.second
-    if len(overlay.first.faces) != len(second.faces):
+    if len(first.faces) != len(second.faces):
         return False
     centres = moved(second.vertices[second.faces].mean(1), overlay.pose)
     normals = unit(second.normals @ overlay.pose[:3, :3].T)
-    feet = overlay.first.face_tree.nearest_parallel(centres, normals, _PARALLEL, 2 * overlay.deviation)
-    return bool((feet.faces >= 0).all())
+    reach = _MISFIT * overlay.deviation
+    if (first.face_tree.nearest_parallel(centres, normals, _PARALLEL, reach).faces >= 0).all():
+        return True
+    # Noise or an edit turns the faces of a mesh, but leaves each about where it was.
+    as_points = np.repeat(np.arange(len(centres), dtype=np.int32), 3).reshape(-1, 3)
+    first_centres = FaceTree(first.vertices[first.faces].mean(1), as_points)
+    return first_centres.farthest(centres, np.eye(4), reach)[1] <= reach
 
 
 def _probes(solid: Solid) -> _Probes:

@@ -130,6 +130,16 @@ def test_a_gltf_file_that_names_a_quantiser_may_have_a_grid_for_each_mesh():
         assert test.match(*(test.load(InputFile("a.glb", data)) for data in (plain, packed))).is_copy == is_copy
 
 
+@pytest.mark.parametrize("share", [1, 0.01], ids=["noise", "dent"])
+def test_moved_vertices_are_no_other_tessellation(share):
+    ball = icosphere(3, 10)
+    rng = np.random.default_rng(0)
+    offsets = rng.normal(0, 0.01, ball.vertices.shape) * (rng.random((len(ball.vertices), 1)) < share)
+    changed = trimesh.Trimesh(ball.vertices + offsets, ball.faces)
+    assert not match(ball, changed).is_copy
+    assert not match(ball, shuffled(changed)).is_copy
+
+
 def test_few_digits_hide_no_more_than_they_round_away():
     assert not match(plate(3), saved(moved(plate(3.2)), "%.2f")).is_copy
 
