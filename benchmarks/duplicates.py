@@ -4,6 +4,7 @@ import shutil
 import time
 from pathlib import PurePosixPath
 
+import numpy as np
 import trimesh
 
 import distsub
@@ -52,15 +53,17 @@ def crowd(bench, name, count, make):
     source.mkdir()
     for number in range(count):
         make(number).export(source / f"{number:05d}.stl")
-    distsub.index(source, bench.work / f"{name}-{count}-index")
-    return bench.work / f"{name}-{count}-index"
+    index = bench.work / f"{name}-{count}-index"
+    shutil.rmtree(index, ignore_errors=True)
+    distsub.index(source, index, methods=["direct"])
+    return index
 
 
 def growth(bench):
     few = [parts.bracket(), parts.plate(), parts.filleted(2)]
     crowds = {
-        "identical": (300, lambda number: few[number % 3]),
-        "turned": (300, lambda number: moved(few[number % 3], number)),
+        "identical": (200, lambda number: few[number % 3]),
+        "turned": (200, lambda number: moved(few[number % 3], number)),
         "near": (30, lambda number: moved(parts.plate(3 + number / 500, 24, at=(40, 10 + number % 5 / 10)), number)),
     }
     for name, (count, make) in crowds.items():
@@ -69,7 +72,36 @@ def growth(bench):
         show(f"{10 * count:,} {name} copies, as a command", large, f"{count:,} of them", small)
 
 
+def disguised(mesh, number, stretch, noise):
+    """Turned, mirrored and rescaled; then stretched along one axis, with noise in mean radii on each vertex."""
+    copy = moved(trimesh.Trimesh(mesh.vertices, mesh.faces), number, scale=3, mirror=True)
+    radius = np.average(np.linalg.norm(copy.triangles_center - copy.centroid, axis=1), weights=copy.area_faces)
+    jitter = np.random.default_rng(number).normal(0, noise * radius, copy.vertices.shape)
+    return trimesh.Trimesh(copy.vertices * [1 + stretch, 1, 1] + jitter, copy.faces, process=False)
+
+
+def leaks(bench, psb):
+    """The recipe of docs/duplicates.md, on every 18th model of PSB."""
+    names = psb.ids[::18]
+    meshes = [trimesh.load_mesh(bench.data / "psb/db" / name, process=False) for name in names]
+    for stretch, noise in ((0.1, 0), (0.05, 0.003), (0, 0.01)):
+        copies = [disguised(mesh, number, stretch, noise) for number, mesh in enumerate(meshes)]
+        index = crowd(bench, "leaks", len(names), copies.__getitem__)
+        groups = distsub.duplicates(index, psb, mirrored=True, rescaled=True, tolerance=0.1)["groups"]
+        group_of = {name: group for group in groups for name in group}
+        grouped = sum(name in group_of.get(f"{number:05d}.stl", ()) for number, name in enumerate(names))
+        nearest = [answer["matches"][0] for answer in psb.query(copies, k=1)]
+        first = sum(match["id"] == name for match, name in zip(nearest, names, strict=True))
+        distances = np.percentile([match["distance"] for match in nearest], [50, 95]).round(3)
+        print(
+            f"  stretch {stretch}, noise {noise}: of {len(names)}, {len(groups)} groups, {grouped} with the original; "
+            f"query ranks it first for {first}, at distances of {distances} (median, 95 %)",
+            flush=True,
+        )
+
+
 def main(bench):
     cad(bench)
     confirming(bench)
     growth(bench)
+    leaks(bench, bench.psb())

@@ -1,6 +1,8 @@
 import csv
 import os
+import re
 import shutil
+import subprocess
 
 import numpy as np
 import pytest
@@ -15,7 +17,7 @@ from distsub.pipeline.search.duplicates.grouping import sort_candidates
 from distsub.results.duplicates import present_duplicates
 from distsub.runtime.cluster import Cluster
 from distsub.shapes.copies.rule import MeshCopies
-from tests.helpers import as_trimesh, moved
+from tests.helpers import ROOT, as_trimesh, moved
 from tests.shapes.copies.parts import bracket, plate, saved, with_box
 
 pytestmark = pytest.mark.slow
@@ -215,3 +217,22 @@ def test_compare_gives_the_transform_that_aligns(parts):
     assert found["mirrored"]
     assert found["distance"] < 0.01
     assert distsub.compare(first, parts[0] / "washer/a.stl", index=parts[1])["distance"] > 0.2
+
+
+def test_the_manuals_recipe_finds_exact_stretched_and_noisy_leaks(gallery, tmp_path):
+    paths = sorted(gallery.glob("*/*"))[::12]
+    train = {f"a/{number}.ply": trimesh.load_mesh(path) for number, path in enumerate(paths)}
+    exact, stretched, noisy = (moved(train[f"a/{number}.ply"], number, 3, mirror=True) for number in range(3))
+    stretched.apply_scale([1.05, 1, 1])
+    noisy.vertices += np.random.default_rng(0).normal(0, 0.001 * noisy.scale, noisy.vertices.shape)
+    written(tmp_path / "train", train)
+    written(tmp_path / "test", {"a/0.obj": exact, "a/1.obj": stretched, "a/2.obj": noisy, "a/new.obj": washer()})
+    (recipe,) = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/duplicates.md").read_text(), re.DOTALL)
+    subprocess.run(["sh", "-ec", recipe], cwd=tmp_path, check=True, capture_output=True)
+
+    def ids_in(name):
+        return [row["id"] for row in csv.DictReader((tmp_path / name).read_text().splitlines()) if row["id"]]
+
+    assert ids_in("copies.csv") == ["a/0.obj", "a/0.ply"]
+    assert ids_in("leaks.csv") == ["a/0.obj", "a/0.ply", "a/1.obj", "a/1.ply", "a/2.obj", "a/2.ply"]
+    assert ids_in("nearest.csv")[:3] == ["a/0.ply", "a/1.ply", "a/2.ply"]
