@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 from obstore.exceptions import InvalidPathError
 from obstore.store import S3Store
 
-#: How long a server may be silent, and how long a request is tried. The rest of 30 s is for ending the run.
+#: How long a server may be silent, which it also is while one part is uploaded, and how long a request is tried.
+#: The rest of 30 s is for ending the run.
 PATIENCE_SECONDS = 22
 #: obstore's `timeout` covers a whole download, and cannot be turned off.
 _NO_LIMIT = timedelta(days=365)

@@ -35,7 +35,7 @@ class Request(BaseHTTPRequestHandler):
         return Reply(response.status, response.read(), headers)
 
     def hang(self):
-        self.server.closing.wait(60)
+        self.server.closing.wait(20)
 
     def _serve(self):
         self.body = self.rfile.read(int(self.headers.get("content-length", 0)))

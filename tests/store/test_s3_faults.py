@@ -105,7 +105,7 @@ def test_a_download_is_not_on_the_files_clock(source):
         assert run_each(read, ["0.ply"], Allowance(seconds=1)) == [source.get("0.ply")]
 
 
-@pytest.mark.parametrize("lost_as", [None, refusal(503, "SlowDown"), refusal(408, "RequestTimeout")])
+@pytest.mark.parametrize("lost_as", [None, refusal(503, "SlowDown"), refusal(400, "RequestTimeout")])
 def test_a_commit_whose_reply_is_lost_is_a_commit(source, store, lost_as):
     def lose_the_reply(request):
         reply = request.forward()
@@ -188,7 +188,7 @@ def test_a_run_that_has_met_a_fault_does_not_wait_to_clean_up(source, store, mon
             return request.forward()
         if "failed" not in stages:
             stages.append("failed")
-            return refusal(408, "RequestTimeout")
+            return refusal(400, "RequestTimeout")
         waited_out.append(request.hang())
         return None
 
