@@ -1,6 +1,6 @@
 """Exact nearest neighbours of a whole gallery, and bringing stored lists up to date."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -13,21 +13,15 @@ from distsub.runtime.cluster import Cluster
 from distsub.store.catalog import Entry
 
 MOST_NEIGHBOURS = 1000
-#: Given distances and the numbers of their rows and columns, sets those of unwanted pairs to NaN.
-Screen = Callable[[Array, Array, Array], None]
 _GONE = -1
 
 
-def _tile_lists(
-    matcher: Matcher, k: int, both_ways: bool, screen: Screen | None, tile: Tile
-) -> list[tuple[Array, Neighbours]]:
+def _tile_lists(matcher: Matcher, k: int, both_ways: bool, tile: Tile) -> list[tuple[Array, Neighbours]]:
     """The numbers and lists of the tile's queries, and of its targets if those have lists of their own."""
     rows, columns = tile.queries.numbers, tile.targets.numbers
     by_row = Neighbours.empty(len(rows), k)
     by_column = by_row if tile.diagonal else Neighbours.empty(len(columns), k)
     for strip in tile.strips(matcher):
-        if screen:
-            screen(strip.distances, rows[strip.rows], columns[strip.columns])
         mirror = by_column[strip.columns] if strip.mirrored or both_ways else None
         by_row[strip.rows].offer(strip.distances, rows[strip.rows], columns[strip.columns], mirror)
     if not tile.diagonal and (tile.symmetric or both_ways):
@@ -35,13 +29,11 @@ def _tile_lists(
     return [(rows, by_row)]
 
 
-def add_nearest(
-    lists: Neighbours, tiling: Tiling, cluster: Cluster, both_ways: bool = False, screen: Screen | None = None
-) -> None:
+def add_nearest(lists: Neighbours, tiling: Tiling, cluster: Cluster, both_ways: bool = False) -> None:
     """Offer every pair to the query's list, which is at its number; with `both_ways`, to the target's too."""
     tiling = tiling.in_storage_order().widened_for(cluster.width)
     k = lists.indices.shape[1]
-    work = partial(_tile_lists, tiling.matcher, k, both_ways, screen)
+    work = partial(_tile_lists, tiling.matcher, k, both_ways)
     for _, found in cluster.map(work, tiling, tiling.seconds):
         for numbers, part in found:
             lists.merge(numbers, part)

@@ -102,7 +102,7 @@ def test_a_million_models_are_planned_lazily_and_a_slice_runs(index, monkeypatch
     assert [tiling.widened_for(workers).tile_size for workers in (2, 100, 1000)] == [1024, 8192, 8192]
     with distsub.Cluster(workers=2) as cluster:
         work = cluster.map(
-            lambda tile: nearest._tile_lists(indexed.matcher, 3, False, None, tile),
+            lambda tile: nearest._tile_lists(indexed.matcher, 3, False, tile),
             (made.append(0) or tile for tile in tiling),
             tiling.seconds,
             len(tiling),
