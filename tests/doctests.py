@@ -1,5 +1,7 @@
-"""The examples in docstrings run in a folder with a small gallery, `models`, and its `index`."""
+"""How the package's own modules are collected. Their examples run beside a small gallery, `models`, and its `index`."""
 
+import importlib
+import os
 import shutil
 
 import pytest
@@ -20,6 +22,18 @@ def _examples(tmp_path_factory):
 
 def _uses_a_gallery(item):
     return isinstance(item, pytest.DoctestItem) and any("distsub." in each.source for each in item.dtest.examples)
+
+
+def pytest_ignore_collect(collection_path):
+    """Open CASCADE needs the system's libGL, which pip cannot install. Without it, its modules cannot be imported."""
+    if collection_path.name in ("brep.py", "iges.py", "step.py", "test_cad.py") and not os.environ.get(
+        "DISTSUB_NO_SKIPS"
+    ):
+        try:
+            importlib.import_module("OCP.STEPControl")
+        except ImportError:
+            return True
+    return None
 
 
 def pytest_collection_modifyitems(items):
