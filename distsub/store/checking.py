@@ -10,7 +10,7 @@ from itertools import chain
 from distsub.arrays import spans
 from distsub.errors import DamagedIndexError
 from distsub.store.damage import REMEDY
-from distsub.store.groups import Group
+from distsub.store.groups import Group, check_chunk
 from distsub.store.versions import Snapshot, check_latest_remains
 
 THREADS = 8
@@ -27,26 +27,30 @@ def _noted_in(faults: list[str]) -> Iterator[None]:
         faults.append(str(error).removesuffix(REMEDY))
 
 
-def _array_faults(group: Group, name: str, decode: bool) -> list[str]:
-    array = group.array(name)
-    if not array.size:  # it has no chunks
-        return []
+def _reading_faults(group: Group, name: str) -> list[str]:
     faults: list[str] = []
-    for number, span in enumerate(spans(array.shape[0], array.chunks[0])):
+    array = group.array(name)
+    for span in spans(array.shape[0], array.chunks[0]):
         with _noted_in(faults):
-            if decode:
-                group.read(name, span)
-            else:
-                group.check_chunk(name, number)
+            group.read(name, span)
+    return faults
+
+
+def _checksum_faults(group: Group, name: str) -> list[str]:
+    faults: list[str] = []
+    for key in group.chunk_keys(name):
+        with _noted_in(faults):
+            check_chunk(group.storage, key, group.storage.get(key))
     return faults
 
 
 def _group_faults(group: Group, decode: bool) -> list[str]:
+    array_faults = _reading_faults if decode else _checksum_faults
     faults: list[str] = []
     with _noted_in(faults):
         for name in group:
             with _noted_in(faults):
-                faults.extend(_array_faults(group, name, decode))
+                faults.extend(array_faults(group, name))
     return faults
 
 

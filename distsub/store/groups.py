@@ -36,7 +36,7 @@ class ZarrView(WrapperStore[Any]):
         """Zarr would create an array's parent groups at once; we write a group's metadata when it is whole."""
 
 
-def _check_chunk(storage: Storage, key: str, chunk: Any) -> None:
+def check_chunk(storage: Storage, key: str, chunk: Any) -> None:
     """Zarr would fill in for a missing chunk, and would not say which chunk is corrupt."""
     if chunk is None:
         raise missing(storage, key)
@@ -53,7 +53,7 @@ class _Chunks(ZarrView):
         found = await super().get(key, prototype, byte_range)
         is_chunk = key.rpartition("/")[2].startswith("c.")
         if is_chunk:
-            _check_chunk(self.storage, key, None if found is None else found.as_numpy_array())
+            check_chunk(self.storage, key, None if found is None else found.as_numpy_array())
         return found
 
     async def set(self, key: str, value: Buffer) -> None:
@@ -77,11 +77,6 @@ def _write_array(path: StorePath, values: Array, dimension_names: Any) -> None:
         dimension_names=dimension_names,
         config={"write_empty_chunks": True},
     )
-
-
-def _chunk_key(array: Any, number: int) -> str:
-    coordinates = (number, *(0 for _ in array.shape[1:]))
-    return f"{array.path}/{array.metadata.encode_chunk_key(coordinates)}"
 
 
 @dataclass(frozen=True)
@@ -167,7 +162,7 @@ class Group(Mapping[str, Array]):
         if not metadata.is_consistent(document, array.dtype):
             return False
         # Lengths 0 and 1 have the same shape of chunk.
-        return bool(array.size) or self.storage.get(_chunk_key(array, 0)) is None
+        return bool(array.size) or self.storage.get(f"{array.path}/{metadata.chunk_name(0, array.ndim)}") is None
 
     def read(self, key: str, rows: slice = slice(None)) -> Array:
         """The rows must all be there."""
@@ -180,10 +175,13 @@ class Group(Mapping[str, Array]):
             except ValueError:  # the chunks have passed their checksums
                 raise self._bad_metadata(array.path, "does not describe the stored array") from None
 
-    def check_chunk(self, key: str, number: int) -> None:
-        """By its checksum alone, which is far quicker than reading its values."""
-        chunk_key = _chunk_key(self.array(key), number)
-        _check_chunk(self.storage, chunk_key, self.storage.get(chunk_key))
+    def chunk_keys(self, key: str) -> list[str]:
+        """From checked metadata. The array is opened only if that has no checksum, since opening is slow."""
+        prefix = f"{self._prefix}/{key}"
+        document, vouched_for = self._metadata(prefix)
+        if not vouched_for:
+            self.array(key)
+        return [f"{prefix}/{name}" for name in metadata.chunk_names(document)]
 
     def __getitem__(self, key: str) -> Array:
         return self.read(key)

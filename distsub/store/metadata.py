@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from distsub.arrays import ceil_div
 from distsub.settings import Json, fingerprint
 
 FILE = "zarr.json"
@@ -21,6 +22,23 @@ def chunk_shape(shape: Sequence[int], dtype: np.dtype) -> tuple[int, ...]:
     row_bytes = max(math.prod(shape[1:]) * dtype.itemsize, 1)
     rows = min(shape[0], _CHUNK_BYTES // row_bytes)
     return tuple(max(size, 1) for size in (rows, *shape[1:]))
+
+
+def chunk_name(number: int, dimensions: int) -> str:
+    return f"c.{number}" + ".0" * (dimensions - 1)
+
+
+def chunk_names(document: Json) -> list[str]:
+    """Of all an array's chunks."""
+    shape = document["shape"]
+    if 0 in shape:
+        return []
+    count = ceil_div(shape[0], _stored_chunk_shape(document)[0])
+    return [chunk_name(number, len(shape)) for number in range(count)]
+
+
+def _stored_chunk_shape(document: Json) -> tuple[int, ...]:
+    return tuple(document["chunk_grid"]["configuration"]["chunk_shape"])
 
 
 def is_compressed(dtype: np.dtype) -> bool:
@@ -54,9 +72,8 @@ def is_consistent(document: Json, dtype: np.dtype) -> bool:
     codecs = ["vlen-utf8" if dtype.kind == "T" else "bytes", "zstd", "crc32c"]
     if not is_compressed(dtype):
         codecs.remove("zstd")
-    chunks = document["chunk_grid"]["configuration"]["chunk_shape"]
     return bool(
-        tuple(chunks) == chunk_shape(document["shape"], dtype)
+        _stored_chunk_shape(document) == chunk_shape(document["shape"], dtype)
         and [codec["name"] for codec in document["codecs"]] == codecs
         and document["chunk_key_encoding"] == CHUNK_KEYS
         and document.get("dimension_names", ["model"])[0] == "model"

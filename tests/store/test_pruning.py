@@ -13,7 +13,7 @@ from distsub.results.indexing import present_pruned
 from distsub.store import leases
 from distsub.store.storage import Storage
 from distsub.store.versions import Snapshot
-from tests.helpers import COMMAND, need, run
+from tests.helpers import COMMAND, need, run, wait_until
 from tests.store.harm import flip
 
 #: A run that waits in the middle, under one of several arrangements for signals.
@@ -74,7 +74,9 @@ def test_a_garbled_lease_lasts_from_the_time_of_its_file(store, content):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("how", "status"), [("plain", -signal.SIGTERM), ("own handler", 42), ("thread", -15)])
+@pytest.mark.parametrize(
+    ("how", "status"), [("plain", -signal.SIGTERM), ("own handler", 42), ("thread", -signal.SIGTERM)]
+)
 def test_a_run_that_is_stopped_gives_up_its_lease(store, gallery, how, status):
     with subprocess.Popen([sys.executable, "-c", WAITING, how, gallery, store], stdout=subprocess.PIPE) as process:
         process.stdout.readline()
@@ -84,6 +86,21 @@ def test_a_run_that_is_stopped_gives_up_its_lease(store, gallery, how, status):
     if how != "thread":
         assert not any((store / "leases").iterdir())
     assert not distsub.prune(store)["busy"]
+
+
+@pytest.mark.slow
+def test_a_flow_that_is_stopped_gives_up_its_lease(store, gallery, tmp_path):
+    environment = os.environ | {"PREFECT_HOME": str(tmp_path / "prefect")}
+    environment["PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS"] = "300"
+    storage = Storage.at(store)
+    with leases.Lease.held(storage, "pruner"):  # the run waits for it
+        with subprocess.Popen([*COMMAND, "submit", "index", gallery, store], env=environment) as process:
+            try:
+                wait_until(lambda: leases.anyone_is(storage, "writer") or process.poll() is not None, 300)
+                assert process.poll() is None
+            finally:
+                process.terminate()
+        assert not any(store.glob("leases/*-writer-*"))
 
 
 def test_a_run_leaves_the_handling_of_signals_as_it_was(store):
