@@ -194,8 +194,9 @@ class _Run:
             check_loss(count - len(changes.models), count, self.options.max_loss, fate)
             return
         absent = lost_models(self.before, previous.failures, changes)
+        # What an earlier release took from a recycle bin counts neither as lost nor as a model.
         lost = [name for name in absent if name in self.listing.files or not is_clutter(name)]
-        if lost:  # what an earlier release took from a recycle bin counts for nothing
+        if lost:
             count -= len(absent) - len(lost)
             check_loss(len(lost), count, self.options.max_loss, f"(such as {lost[0]}) {fate}")
 
