@@ -36,6 +36,8 @@ services:
     command: prefect server start --host 0.0.0.0
     environment:
       PREFECT_SERVER_API_AUTH_STRING: ${PREFECT_AUTH:?user:password for Prefect}
+      # In memory, a restart would lose the leases of concurrency limits, and their slots would stay taken.
+      PREFECT_SERVER_CONCURRENCY_LEASE_STORAGE: prefect.server.concurrency.lease_storage.filesystem
       PREFECT_UI_API_URL: http://127.0.0.1:4200/api
     ports: ["127.0.0.1:4200:4200"]
     volumes: ["prefect:/home/distsub/.prefect"]
@@ -52,7 +54,8 @@ services:
 
   worker:
     <<: *node
-    command: dask worker tls://scheduler:8786 --nworkers auto --nthreads 1 --no-dashboard --dashboard-address 127.0.0.1:0
+    # -1 is a process for each core; auto would choose the threads too.
+    command: dask worker tls://scheduler:8786 --nworkers -1 --nthreads 1 --no-dashboard --dashboard-address 127.0.0.1:0
     depends_on: [scheduler]
 
 volumes:

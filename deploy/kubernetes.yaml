@@ -16,9 +16,14 @@ spec:
       containers:
         - name: scheduler
           image: distsub:0.1.0
-          args: [dask, scheduler, --protocol, tls, --no-dashboard, --dashboard-address, "127.0.0.1:0"]
-          ports: [{ name: tcp-comm, containerPort: 8786, protocol: TCP }]
+          args: [dask, scheduler, --protocol, tls, --no-dashboard, --dashboard-address, ":8787"]
+          ports:
+            - { name: tcp-comm, containerPort: 8786, protocol: TCP }
+            - { name: http-dashboard, containerPort: 8787, protocol: TCP }
           env: &tls
+            # The operator scales down only once http-dashboard has answered. That port has no password, so it serves
+            # nothing but /health; the operator then removes the newest workers, whose tasks Dask runs again.
+            - { name: DASK_DISTRIBUTED__SCHEDULER__HTTP__ROUTES, value: "['distributed.http.health']" }
             - { name: DASK_DISTRIBUTED__WORKER__MEMORY__PAUSE, value: "False" }
             - { name: DASK_DISTRIBUTED__COMM__REQUIRE_ENCRYPTION, value: "True" }
             - { name: DASK_DISTRIBUTED__COMM__TLS__CA_FILE, value: /tls/ca.pem }
@@ -31,7 +36,9 @@ spec:
     service:
       type: ClusterIP
       selector: { dask.org/cluster-name: distsub, dask.org/component: scheduler }
-      ports: [{ name: tcp-comm, protocol: TCP, port: 8786, targetPort: tcp-comm }]
+      ports:
+        - { name: tcp-comm, protocol: TCP, port: 8786, targetPort: tcp-comm }
+        - { name: http-dashboard, protocol: TCP, port: 8787, targetPort: http-dashboard }
   worker:
     replicas: 16
     spec:

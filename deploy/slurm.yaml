@@ -14,6 +14,8 @@ jobqueue:
     memory: 48GB
     walltime: "04:00:00"
     shared-temp-directory: .
+    # Workers hold nothing to spill, so one that paused for memory would never resume.
+    job-script-prologue: [export DASK_DISTRIBUTED__WORKER__MEMORY__PAUSE=False]
     worker-extra-args: [--no-dashboard, --dashboard-address, "127.0.0.1:0"]
     scheduler-options:
       dashboard_address: "127.0.0.1:0"

@@ -83,6 +83,7 @@ if [[ $parts == *" prefect "* ]]; then
     setting PREFECT_API_AUTH_STRING "distsub:$(secret prefect.secret)"
     setting DO_NOT_TRACK 1
     start prefect env PREFECT_SERVER_API_AUTH_STRING="$PREFECT_API_AUTH_STRING" PREFECT_SERVER_ANALYTICS_ENABLED=false \
+        PREFECT_SERVER_CONCURRENCY_LEASE_STORAGE=prefect.server.concurrency.lease_storage.filesystem \
         prefect server start --host 127.0.0.1 --port "$port"
     await prefect curl --fail --silent "$PREFECT_API_URL/health"
     start runner prefect worker start --pool distsub --type process
