@@ -10,9 +10,6 @@ pull:
 definitions:
   pool: &pool { name: distsub }
   retries: &retries [30, 120, 600]
-  one_at_a_time: &one_at_a_time
-    limit: 1
-    collision_strategy: CANCEL_NEW
 
 deployments:
   - name: main
@@ -27,10 +24,10 @@ deployments:
   - { name: main, entrypoint: distsub.flows.verbs.scale_flow, work_pool: *pool }
   - { name: main, entrypoint: distsub.flows.verbs.tables_flow, work_pool: *pool }
 
+  # Set no concurrency_limit: scheduled runs take turns by themselves, and a restart of the server can strand its slot.
   - name: nightly-example
     entrypoint: distsub.flows.verbs.index_flow
     work_pool: *pool
-    concurrency_limit: *one_at_a_time
     schedules:
       - cron: "0 2 * * *"
         timezone: UTC
@@ -41,3 +38,6 @@ deployments:
       options: { top_k: 10 }
       compute: { scheduler: "tls://scheduler:8786" }
       retry_seconds: *retries
+      afterwards:
+        duplicates: { report: /indexes/duplicates.html }
+        prune: { grace_hours: 168 }

@@ -2,11 +2,13 @@
 
 import re
 
+import httpx
+from prefect import get_run_logger
 from prefect.artifacts import Artifact, create_markdown_artifact
 
+from distsub.api.verb import Verb
 from distsub.report import Table
 from distsub.report.text import cell_text, printable
-from distsub.results import Presentation
 
 RESULT = "distsub-result"
 _MOST_ROWS = 200
@@ -26,7 +28,11 @@ def _markdown(table: Table) -> str:
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 
-def publish(result: object, presentation: Presentation) -> None:
-    for key, tables in presentation.artifacts.items():
-        create_markdown_artifact("\n".join(map(_markdown, tables)), key=key)
-    Artifact(type="result", key=RESULT, data=result, description="The result as JSON").create()
+def publish(verb: Verb, result: object) -> None:
+    """The work is done by now, so a server that is down does not undo it."""
+    try:
+        for key, tables in verb.present(result).artifacts.items():
+            create_markdown_artifact("\n".join(map(_markdown, tables)), key=key)
+        Artifact(type="result", key=RESULT, data=result, description=f"The result of {verb.name} as JSON").create()
+    except httpx.HTTPError as error:
+        get_run_logger().warning("The result of %s could not be left on the server: %r", verb.name, error)

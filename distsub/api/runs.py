@@ -1,20 +1,28 @@
 """Handing verbs to Prefect, once or on a schedule."""
 
+import os
 from collections.abc import Callable, Mapping, Sequence
 from importlib import import_module
-from typing import Annotated, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 from distsub.api.indexing import MAX_LOSS
-from distsub.api.verb import VERBS, verb
+from distsub.api.verb import VERBS, Csv, Report, verb
 from distsub.errors import DistsubError
-from distsub.locations import Location
+from distsub.locations import Location, absolute
 from distsub.options import PYTHON_ONLY, Flag
 from distsub.results.runs import FlowRun, Schedule, present_schedule
+from distsub.runtime.cluster import Cluster
 from distsub.runtime.sandbox import Allowance
+from distsub.settings import Json
+
+if TYPE_CHECKING:
+    from distsub.kinds.base import Kind
 
 __all__ = ["schedule", "submit"]
 #: By name, since the flows lie above this package, and only they may import Prefect.
 _DEPLOYMENTS = "distsub.flows.deployments"
+_SCHEDULES = "distsub.flows.schedules"
 
 
 def submit(
@@ -37,7 +45,8 @@ def submit(
         arguments: The arguments of that verb, all by name.
 
     Returns:
-        The run's id and state and, once it has one, the verb's result.
+        The run's id and state and, once it has one, the verb's result. For faces and hands, the result of a
+        deployment's run has "(withheld)" in place of any text that could name a person.
 
     Example:
         >>> distsub.submit("evaluate", index="index", rerank=True)["state"]  # doctest: +SKIP
@@ -51,6 +60,35 @@ def submit(
             raise DistsubError(f"{verb} has no option {name!r}")
     run: FlowRun = import_module(_DEPLOYMENTS).submit(VERBS[verb], arguments, compute, deployment, follow, log)
     return run
+
+
+def _chosen(options: Json) -> Json:
+    """Those that were given. The rest are left to the verb's own defaults."""
+    return {name: value for name, value in options.items() if value is not None and value is not False}
+
+
+def _check_duplicates(options: Json, kind: "Kind", index: Location) -> None:
+    from distsub.kinds.base import MeshKind
+    from distsub.pipeline.files.outputs import local_path
+
+    outputs = [options[name] for name in ("report", "csv") if options.get(name)]
+    if not outputs:
+        raise DistsubError("--mirrored and --rescaled need --duplicates-report or --duplicates-csv")
+    if not isinstance(kind, MeshKind):
+        raise DistsubError(f"the index holds {kind.name}s; duplicates are found among shapes only")
+    for output in outputs:
+        if Path(absolute(output)).is_relative_to(absolute(index)):
+            raise DistsubError(f"{output} lies within the index; give a file outside it")
+        folder = local_path(output).parent
+        if not os.access(folder, os.W_OK):
+            raise DistsubError(f"cannot write {output}: {folder} is read-only")
+
+
+def _check_pruning(options: Json, prune: bool) -> None:
+    if options and not prune:
+        raise DistsubError("--grace-hours and --keep need --prune")
+    if not (options.get("keep", 1) >= 1 and options.get("grace_hours", 0) >= 0):
+        raise DistsubError("--keep is at least 1, and --grace-hours cannot be negative")
 
 
 @verb(present_schedule)
@@ -77,11 +115,21 @@ def schedule(
     max_loss: float = MAX_LOSS,
     file_seconds: float = Allowance.seconds,
     file_gigabytes: float = Allowance.gigabytes,
+    duplicates_report: Report = None,
+    duplicates_csv: Csv = None,
+    mirrored: bool = False,
+    rescaled: bool = False,
+    prune: bool = False,
+    grace_hours: float | None = None,
+    keep: int | None = None,
     compute: Mapping[str, Any] | None = None,
 ) -> Schedule:
     """Re-index `source` into `index` on a schedule, on the Prefect server at PREFECT_API_URL.
 
     There is one deployment for each index, so scheduling an index again replaces its schedule.
+
+    After each update that succeeds, the duplicates are written and then the index is pruned, if these are asked for.
+    If one of the two fails, the other still runs, the new version stays, and the run ends as failed.
 
     Args:
         source, index: As for `index`.
@@ -90,6 +138,11 @@ def schedule(
         work_pool: The Prefect work pool, which is made if it is missing.
         kind, methods, settings, vectors, fit_on, basis, landmarks, include, exclude, class_level, top_k, refit,
             retry_failed, max_loss, file_seconds, file_gigabytes: As for `index`.
+        duplicates_report: After each update, write the HTML report of `duplicates` to this file.
+        duplicates_csv: After each update, write the groups of `duplicates` to this file.
+        mirrored, rescaled: As for `duplicates`.
+        prune: After each update, remove old versions as the command of that name does.
+        grace_hours, keep: As for `prune`.
         compute: The arguments of `Cluster`.
 
     Returns:
@@ -103,8 +156,20 @@ def schedule(
     from distsub.pipeline.indexing.recipe import IndexOptions
     from distsub.pipeline.indexing.run import plan_run
 
+    # Whatever cannot work fails now, not at night.
     defaults = {name: option.default for name, option in VERBS["index"].options.items()}
-    plan_run(source, index, IndexOptions.among(defaults | given))  # fail now, not at night
+    plan = plan_run(source, index, IndexOptions.among(defaults | given))
+    Cluster(**(compute or {}))
+    afterwards = {}
+    copies = _chosen({"report": duplicates_report, "csv": duplicates_csv, "mirrored": mirrored, "rescaled": rescaled})
+    if copies:
+        _check_duplicates(copies, plan.kind, index)
+        afterwards["duplicates"] = copies
+    pruning = _chosen({"grace_hours": grace_hours, "keep": keep})
+    _check_pruning(pruning, prune)
+    if prune:
+        afterwards["prune"] = pruning
+
     arguments = {name: given[name] for name, default in defaults.items() if given.get(name, default) != default}
-    made: Schedule = import_module(_DEPLOYMENTS).schedule(arguments, compute, cron, timezone, work_pool)
+    made: Schedule = import_module(_SCHEDULES).schedule(arguments, afterwards, compute, cron, timezone, work_pool)
     return made

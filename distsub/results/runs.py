@@ -14,11 +14,12 @@ class FlowRun(TypedDict):
 
 
 class Schedule(TypedDict):
-    """`workers` counts the Prefect workers that serve the pool now."""
+    """`afterwards` names the verbs that follow each update, and `workers` counts those that serve the pool now."""
 
     deployment: str
     cron: str
     timezone: str
+    afterwards: list[str]
     work_pool: str
     workers: int
 
@@ -28,4 +29,5 @@ def present_schedule(result: Schedule) -> Presentation:
     if not result["workers"]:
         command = f"prefect worker start --pool {result['work_pool']}"
         remarks.append(f"no worker serves this pool yet; start one with: {command}")
-    return Presentation([f"scheduled {result['deployment']}: {result['cron']} ({result['timezone']})"], remarks)
+    line = f"scheduled {result['deployment']}: {result['cron']} ({result['timezone']})"
+    return Presentation([", then ".join([line, *result["afterwards"]])], remarks)

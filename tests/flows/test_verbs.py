@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+import time
 
 import httpx
 import pytest
@@ -111,10 +112,48 @@ def test_scale(submitted, tmp_path):
     assert (tmp_path / "flow/work/scaling.html").exists()
 
 
-def test_tables(submitted, tmp_path):
-    distsub.synth(tmp_path / "faces", kind="face", count=18, classes=9)
-    plain = distsub.tables(tmp_path / "faces", tmp_path / "plain/work", kind="face")
-    assert submitted("tables", tmp_path / "faces", "work", "--kind", "face") == as_json(plain)
+def test_tables(server, submitted, tmp_path):
+    servers.people(tmp_path / "faces", [f"Quixote-{number}" for number in range(9)], each=2)
+    as_flow = submitted("tables", tmp_path / "faces", "work", "--kind", "face")
+    work = shutil.copytree(tmp_path / "flow/work", tmp_path / "plain/work")  # its indexes take most of the time
+    assert as_flow == as_json(distsub.tables(tmp_path / "faces", work, kind="face"))
+    assert servers.files_naming("Quixote", server.home) == []
+
+
+def test_a_worker_tells_prefect_no_names_of_people(server, submitted, tmp_path):
+    faces = servers.people(tmp_path / "faces", ["Quixote", "Panza"], each=2)
+    (faces / "Quixote/torn.ply").write_text("ply\n")
+    summary = submitted("index", faces, "index", "--kind", "face")
+    assert summary["models"] == 4
+    assert summary["failed"] == [{"id": "(withheld)", "reason": "(withheld)", "stale": False}]
+
+    for scan in faces.glob("*/*"):
+        scan.write_text("ply\n")
+    shutil.rmtree(faces / "Panza")
+    done = run(
+        "submit", "index", faces, tmp_path / "other", "--kind", "face", *FOLLOW, env=server.environment, status=1
+    )
+    assert "only on the standard error of the worker" in done.stderr.splitlines()[-1]
+    wait_until(lambda: "can be read; Quixote/" in (server.home.parent / "runner.log").read_text())
+    assert servers.files_naming("Quixote", server.home) == []
+
+
+def test_the_nightly_example_runs_and_has_no_slot_to_strand(server, repository, index, tmp_path):
+    [example] = server.post("deployments/filter", deployments={"name": {"any_": ["nightly-example"]}})
+    assert example["global_concurrency_limit"] is None
+    afterwards = example["parameters"]["afterwards"]
+    afterwards["duplicates"]["report"] = str(tmp_path / "copies.html")
+    store = shutil.copytree(index, tmp_path / "index")
+    here = {"source": str(repository), "index": str(store), "compute": {}, "afterwards": afterwards}
+    of_run = {"id": {"any_": [server.post(f"deployments/{example['id']}/create_flow_run", parameters=here)["id"]]}}
+
+    def ended():
+        time.sleep(0.3)
+        return [each["state_name"] for each in server.post("flow_runs/filter", flow_runs=of_run) if each["end_time"]]
+
+    assert wait_until(ended, servers.PATIENCE) == ["Completed"]
+    assert distsub.info(store)["top_k"] == 10
+    assert (tmp_path / "copies.html").exists()
 
 
 def test_a_lasting_fault_fails_at_once(server, gallery, tmp_path):
@@ -122,6 +161,7 @@ def test_a_lasting_fault_fails_at_once(server, gallery, tmp_path):
     assert "Failed" in done.stderr.splitlines()[-1]
     assert "unknown method 'magic'" in done.stderr.splitlines()[-1]
     assert "will start" not in done.stderr  # as Prefect says of a retry
+    assert "Traceback" not in (server.home.parent / "runner.log").read_text()
 
 
 def test_a_passing_fault_is_retried(server, gallery, tmp_path):
