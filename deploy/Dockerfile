@@ -1,10 +1,14 @@
 # Build from the root of the checkout: docker build --file deploy/Dockerfile --tag distsub .
 FROM python:3.11-slim
 
+# Open CASCADE, which reads STEP, links to OpenGL.
+RUN apt-get update && apt-get install --yes --no-install-recommends libgl1 && rm -rf /var/lib/apt/lists/*
+
 COPY pyproject.toml constraints.txt README.md /opt/distsub/
 COPY distsub /opt/distsub/distsub
 COPY flows /opt/distsub/flows
-RUN pip install --no-cache-dir --constraint /opt/distsub/constraints.txt "/opt/distsub[step,draco,hands]" \
+RUN pip install --no-cache-dir --constraint /opt/distsub/constraints.txt \
+    "/opt/distsub[step,fbx,meshopt,draco,hands]" \
     && useradd --create-home --uid 1000 distsub
 
 USER distsub
