@@ -108,8 +108,8 @@ def from_vectors(
         for span in spans(len(lacking), max(_VECTOR_SEGMENT_BYTES // given.row_bytes, SEGMENT_ROWS)):
             segment = Group.write(storage, "fields", {OWN_FIELD: given.rows(lacking[span])})
             draft.add(segment.name, lacking[span])
-    present = {model.id for model in models}
-    moved = {content(model): draft.places[draft.key(model)] for model in inherited if model.id not in present}
+    present = set(map(draft.key, models))
+    moved = {content(model): draft.places[draft.key(model)] for model in inherited if draft.key(model) not in present}
     for model in models:
         if content(model) in moved:
             draft.places.setdefault(draft.key(model), moved[content(model)])
