@@ -27,3 +27,8 @@ def anchored(location: Location) -> str:
     if "://" in os.fspath(location):
         return absolute(location)
     return str(Path(location).expanduser().absolute())
+
+
+def is_matrix(method: str) -> bool:
+    """Whether what was given as a method is another program's file of distances."""
+    return method.lower().endswith(".matrix")

@@ -7,7 +7,7 @@ from typing import Annotated
 from distsub.api.duplicates import duplicates
 from distsub.api.search import Index, opened_at
 from distsub.api.verb import Csv, LabelSource, Report, Version, verb
-from distsub.locations import Location
+from distsub.locations import Location, is_matrix
 from distsub.options import Flag
 from distsub.results.scores import Evaluation, present_evaluation
 from distsub.runtime.cluster import AnyCluster, Cluster, running_on
@@ -17,15 +17,11 @@ FOLDS = 10
 PRECISION_AT = (10,)
 
 
-def _is_matrix(method: str) -> bool:
-    return method.lower().endswith(".matrix")
-
-
 @verb(present_evaluation, flow=True)
 def evaluate(
     index: Location | Index,
     *,
-    methods: Annotated[Sequence[str], Flag("M", "--method", is_path=_is_matrix)] = (),
+    methods: Annotated[Sequence[str], Flag("M", "--method", is_path=is_matrix)] = (),
     labels: LabelSource = None,
     queries: LabelSource = None,
     class_level: int | None = None,

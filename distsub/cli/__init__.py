@@ -13,9 +13,6 @@ from distsub.cli.output import say
 from distsub.errors import DistsubError, PassingError
 from distsub.version import VERSION
 
-#: sysexits.h's EX_TEMPFAIL: trying again later may work.
-PASSING_FAULT = 75
-
 
 @click.group(
     commands=[*map(command, VERBS.values()), submit_group()], context_settings={"help_option_names": ["-h", "--help"]}
@@ -49,4 +46,4 @@ def main() -> None:
     except DistsubError as error:
         for line in str(error).split("\n"):
             say(f"error: {line}")
-        sys.exit(PASSING_FAULT if isinstance(error, PassingError) else 1)
+        sys.exit(error.status if isinstance(error, PassingError) else 1)

@@ -65,11 +65,6 @@ def of_voxels(bits: Array, transform: Array) -> Array:
     return of_mesh(_unmirrored(_cubes(cells), transform))
 
 
-def of_cells(cells: Array) -> Array:
-    """The true cells of a grid."""
-    return of_mesh(_cubes(cells))
-
-
 def _unmirrored(mesh: Mesh, transform: Array) -> Mesh:
     """A principal frame may be a reflection, in which a left part would look like a right one."""
     if np.linalg.slogdet(transform).sign > 0:

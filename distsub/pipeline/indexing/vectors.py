@@ -56,8 +56,9 @@ def _checked(path: Path, ids: Array, vectors: Array) -> tuple[list[str], Array]:
     names = [str(name) for name in ids.tolist()]
     with np.errstate(over="ignore"):  # what overflows is refused below
         vectors = np.ascontiguousarray(vectors, np.float32)
-    for row, fault in vector_faults(vectors).items():
-        raise DistsubError(f"{path}: the vector of {names[row]!r} {fault}, so it has no cosine with any other")
+    if faults := vector_faults(vectors):
+        row = min(faults)
+        raise DistsubError(f"{path}: the vector of {names[row]!r} {faults[row]}, so it has no cosine with any other")
     return names, vectors
 
 

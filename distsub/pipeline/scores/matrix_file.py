@@ -25,10 +25,6 @@ class MatrixFile:
     pair_seconds = 5e-9
     row_bytes = 0
 
-    @staticmethod
-    def is_named(name: str) -> bool:
-        return name.lower().endswith(".matrix")
-
     @classmethod
     def open(cls, path: Path, gallery: Gallery, needed: Array) -> "MatrixFile":
         listing = path.with_suffix(".cla")

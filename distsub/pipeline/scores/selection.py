@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 from distsub.arrays import listed
 from distsub.errors import DistsubError
-from distsub.locations import Location
+from distsub.locations import Location, is_matrix
 from distsub.pipeline.gallery import Gallery, IndexedMethod
-from distsub.pipeline.scores.matrix_file import MatrixFile
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,7 @@ class Selection:
 
     def stored_methods(self, gallery: Gallery, names: Sequence[str]) -> dict[str, IndexedMethod]:
         """Those that are not another program's matrix."""
-        return {name: gallery.method(name, self.rule) for name in names if not MatrixFile.is_named(name)}
+        return {name: gallery.method(name, self.rule) for name in names if not is_matrix(name)}
 
     @property
     def label_file(self) -> str | None:

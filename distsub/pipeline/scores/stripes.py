@@ -40,6 +40,17 @@ class DistanceSource(Protocol):
     def neighbours(self, targets: Array, k: int, cluster: Cluster) -> Neighbours: ...
 
 
+def in_stripes(queries: Array, distances_each: int, sources: Sequence[DistanceSource], workers: int) -> list[Array]:
+    """Stripes whose distances and features fit in memory, and enough of them to keep the workers busy."""
+    feature_bytes = max(source.row_bytes for source in sources) // 2
+    most = max(_STRIPE_BYTES // max(4 * distances_each, feature_bytes), 1)
+    count = max(ceil_div(len(queries), most), workers)
+    rows = ceil_div(len(queries), count)
+    if rows > _PANEL:
+        rows = _PANEL * ceil_div(rows, _PANEL)
+    return [queries[span] for span in spans(len(queries), rows)]
+
+
 @dataclass(frozen=True)
 class StoredFeatures:
     matcher: Matcher
@@ -83,7 +94,8 @@ class StripeScorer:
         pair_seconds = sum(source.pair_seconds + _RANKING_SECONDS for source in self.sources)
         seconds = len(queries) * len(self.targets) * pair_seconds
         workers = cluster.width if seconds > _ONE_STRIPE_SECONDS else 1
-        stripes = [order[span] for span in spans(len(order), self._stripe_rows(len(queries), workers))]
+        matrices = len(self.sources) + 2 if self.fusion else len(self.sources)
+        stripes = in_stripes(order, matrices * len(self.targets), self.sources, workers)
         totals: list[QueryScores] = []
         for number, parts in cluster.map(self._stripe, [queries[rows] for rows in stripes], seconds):
             if not totals:
@@ -91,17 +103,6 @@ class StripeScorer:
             for total, part in zip(totals, parts, strict=True):
                 total.place(stripes[number], part)
         return totals
-
-    def _stripe_rows(self, queries: int, workers: int) -> int:
-        matrices = len(self.sources) + 2 if self.fusion else len(self.sources)
-        distance_bytes = 4 * len(self.targets) * matrices
-        feature_bytes = max(source.row_bytes for source in self.sources) // 2
-        most = max(_STRIPE_BYTES // max(distance_bytes, feature_bytes), 1)
-        stripes = max(ceil_div(queries, most), workers)
-        rows = ceil_div(queries, stripes)
-        if rows <= _PANEL:
-            return rows
-        return _PANEL * ceil_div(rows, _PANEL)
 
     def _stripe(self, queries: LabelledModels) -> list[QueryScores]:
         columns = self.targets.models[self.order]

@@ -112,8 +112,9 @@ class Searcher:
 
     def _rows_of(self, ids: Sequence[str]) -> Array:
         positions = self.gallery.positions(ids)
-        for position in positions[~self.indexed.covers(positions)]:
-            raise DistsubError(f"{self.indexed.name} has no row for {self.gallery.ids[position]}")
+        lacking = positions[~self.indexed.covers(positions)]
+        if len(lacking):
+            raise DistsubError(f"{self.indexed.name} has no row for {self.gallery.ids[lacking[0]]}")
         return np.searchsorted(self.indexed.positions, positions)
 
     def _id(self, row: int) -> str:

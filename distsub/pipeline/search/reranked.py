@@ -5,14 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from distsub.arrays import Array, ceil_div, spans
+from distsub.arrays import Array
 from distsub.matching.neighbours import Neighbours
 from distsub.matching.rerank import Graph
-from distsub.pipeline.scores.stripes import StoredFeatures
+from distsub.pipeline.scores.stripes import StoredFeatures, in_stripes
 from distsub.pipeline.search.query import best
 from distsub.runtime.cluster import Cluster
 
-_STRIPE_BYTES = 192 << 20
 #: For each pair, beside matching it; and for each query's diffusion.
 _PAIR_SECONDS = 5e-9
 _DIFFUSION_SECONDS = 3e-4
@@ -52,9 +51,7 @@ class Reranker:
     def lists(self, queries: Array, cluster: Cluster) -> RerankedLists:
         """For the queries at these gallery positions, with positions in `targets`."""
         order = self.features.models.rows[queries].storage_order()
-        fitting = _STRIPE_BYTES // max(4 * len(self.targets), self.features.row_bytes)
-        stripe_rows = max(min(fitting, ceil_div(len(queries), cluster.width)), 1)
-        stripes = [order[span] for span in spans(len(order), stripe_rows)]
+        stripes = in_stripes(order, len(self.targets), [self.features], cluster.width)
         query_seconds = len(self.targets) * (self.features.pair_seconds + _PAIR_SECONDS) + _DIFFUSION_SECONDS
         found = self._empty(len(queries))
         for number, part in cluster.map(
