@@ -39,11 +39,20 @@ def split_evenly(items: Sequence[Item], at_most: int) -> list[Sequence[Item]]:
     return [items[span] for span in spans(len(items), ceil_div(len(items), batches))]
 
 
-def listed(names: str | Iterable[str]) -> list[str]:
-    """One name or any iterable of names, such as a NumPy array, as a list of plain strings."""
-    if isinstance(names, str):
-        return [str(names)]
-    return [str(name) for name in names]
+def several(given: Any) -> list[Any]:
+    """None, one value, or any iterable or array of values, as a list of Python's own values."""
+    if given is None:
+        return []
+    if hasattr(given, "__array__"):
+        return list(np.asarray(given).reshape(-1).tolist())
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        return [given]
+    return list(given)
+
+
+def listed(names: object) -> list[str]:
+    """The same, as plain strings."""
+    return [str(name) for name in several(names)]
 
 
 def stacked(rows: Sequence[Arrays]) -> Arrays:
@@ -55,6 +64,11 @@ def unit(vectors: Array) -> Array:
     """Vectors along the last axis at length one; a zero vector stays zero."""
     norms = np.sqrt(np.einsum("...k,...k->...", vectors, vectors))[..., None]
     scaled: Array = vectors / np.where(norms > 0, norms, 1)
+    if vectors.dtype == np.float32:
+        # Users' vectors may be so long or so short that their squares do not fit single precision.
+        extreme = (norms[..., 0] < 1e-15) | np.isinf(norms[..., 0])
+        if extreme.any():
+            scaled[extreme] = unit(vectors[extreme].astype(np.float64))
     return scaled
 
 

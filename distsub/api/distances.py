@@ -99,6 +99,7 @@ def neighbour_graph(
     index: Location | Index,
     k: int = 15,
     *,
+    skip_missing: bool = False,
     method: str | None = None,
     rule: str | None = None,
     at: int | None = None,
@@ -114,6 +115,8 @@ def neighbour_graph(
     Args:
         index: A folder, an s3:// URL or an open `Index`.
         k: How many neighbours each model has at least, besides itself.
+        skip_missing: Leave out the models that the method has no row for, instead of raising an error. They are those
+            that `info` lists as `missing`.
         method, rule, at: As for `query`.
         workers, scheduler, cluster, progress: Where the work runs; see `Cluster`.
 
@@ -131,4 +134,4 @@ def neighbour_graph(
 
     gallery = gallery_of(index, at)
     with running_on(cluster, workers, scheduler, progress) as running:
-        return features.neighbour_graph(gallery, gallery.search_method(method, rule), k, running)
+        return features.neighbour_graph(gallery, gallery.search_method(method, rule), k, skip_missing, running)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Annotated
 
+from distsub.api.search import Index, location_of
 from distsub.api.verb import MethodNames, Version, verb
 from distsub.errors import DistsubError
 from distsub.labels.globs import is_glob
@@ -14,6 +15,7 @@ from distsub.runtime.sandbox import Allowance
 
 __all__ = ["index", "info", "prune", "restore"]
 MAX_LOSS = 0.1
+GRACE_HOURS = 168
 
 
 @verb(present_summary, flow=True)
@@ -27,7 +29,7 @@ def index(
     settings: Annotated[Mapping[str, object] | None, Flag(name="--set")] = None,
     vectors: Annotated[Mapping[str, Location] | None, Flag("NAME=FILE.npz")] = None,
     fit_on: Annotated[Location | None, Flag("LABELS", is_path=lambda given: not is_glob(given))] = None,
-    basis: Annotated[Location | None, Flag("OTHER_INDEX")] = None,
+    basis: Annotated[Location | Index | None, Flag("OTHER_INDEX")] = None,
     landmarks: Annotated[Location | None, Flag("FILE")] = None,
     include: Annotated[Sequence[str], Flag("GLOB")] = (),
     exclude: Annotated[Sequence[str], Flag("GLOB")] = (),
@@ -58,7 +60,7 @@ def index(
         settings: A setting of the kind or of the methods.
         vectors: Store your own vectors, from the arrays ids and vectors of a NumPy file, as a method of this name.
         fit_on: Fit on the models that this label file lists, or that this glob matches.
-        basis: Copy the bases of another index.
+        basis: Copy the bases of another index's latest version.
         landmarks: A CSV file of seven landmarks for each face scan.
         include: Index only the paths that match.
         exclude: Pass over the paths that match.
@@ -80,6 +82,7 @@ def index(
         >>> distsub.index("models", "index", methods=["equivariant", "ica:dimension=12"])["models"]
         48
     """
+    basis = None if basis is None else location_of(basis)
     arguments = dict(locals())
     from distsub.pipeline.indexing.recipe import IndexOptions
     from distsub.pipeline.indexing.run import update_index
@@ -92,7 +95,7 @@ def index(
 
 @verb(present_info)
 def info(
-    index: Location,
+    index: Location | Index,
     *,
     verify: bool = False,
     at: Version = None,
@@ -103,7 +106,7 @@ def info(
     """Describe an index and list its versions.
 
     Args:
-        index: A folder or an s3:// URL.
+        index: A folder, an s3:// URL or an open `Index`.
         verify: Read all of the version, and fail if any of it is damaged.
         at: Read this version instead of the latest.
         changes: List the ids of the shapes that were added, changed, moved and removed.
@@ -122,7 +125,9 @@ def info(
 
     if max_age is not None and not max_age >= 0:
         raise DistsubError("--max-age is a number of hours, and cannot be negative")
-    snapshot = Snapshot.open(index, at)
+    if at is None and isinstance(index, Index):
+        at = index.version
+    snapshot = Snapshot.open(location_of(index), at)
     if verify:
         checking.verify(snapshot)
     result = inspection.describe_index(snapshot, verified=verify)
@@ -154,7 +159,7 @@ def restore(index: Location, version: int) -> IndexSummary:
 
 
 @verb(present_pruned)
-def prune(index: Location, *, grace_hours: Annotated[float, Flag("H")] = 168, keep: int = 1) -> Pruned:
+def prune(index: Location, *, grace_hours: Annotated[float, Flag("H")] = GRACE_HOURS, keep: int = 1) -> Pruned:
     """Remove old versions, and data that no version needs.
 
     While a run is writing, nothing is removed. A version that cannot be read here is kept, with all that it may need.

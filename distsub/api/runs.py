@@ -6,7 +6,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from distsub.api.indexing import MAX_LOSS
+from distsub.api.indexing import GRACE_HOURS, MAX_LOSS
+from distsub.api.search import Index, location_of
 from distsub.api.verb import VERBS, Csv, Report, verb
 from distsub.errors import DistsubError
 from distsub.locations import Location, absolute
@@ -62,9 +63,10 @@ def submit(
     return run
 
 
-def _chosen(options: Json) -> Json:
-    """Those that were given. The rest are left to the verb's own defaults."""
-    return {name: value for name, value in options.items() if value is not None and value is not False}
+def _chosen(verb: str, given: Json) -> Json:
+    """Those that are options of the verb and differ from its defaults."""
+    options = VERBS[verb].options
+    return {name: value for name, value in given.items() if name in options and value != options[name].default}
 
 
 def _check_duplicates(options: Json, kind: "Kind", index: Location) -> None:
@@ -104,7 +106,7 @@ def schedule(
     settings: Mapping[str, object] | None = None,
     vectors: Mapping[str, Location] | None = None,
     fit_on: Location | None = None,
-    basis: Location | None = None,
+    basis: Location | Index | None = None,
     landmarks: Location | None = None,
     include: Sequence[str] = (),
     exclude: Sequence[str] = (),
@@ -120,8 +122,8 @@ def schedule(
     mirrored: bool = False,
     rescaled: bool = False,
     prune: bool = False,
-    grace_hours: float | None = None,
-    keep: int | None = None,
+    grace_hours: float = GRACE_HOURS,
+    keep: int = 1,
     compute: Mapping[str, Any] | None = None,
 ) -> Schedule:
     """Re-index `source` into `index` on a schedule, on the Prefect server at PREFECT_API_URL.
@@ -152,6 +154,7 @@ def schedule(
         >>> distsub.schedule("models", "index", cron="0 2 * * *", top_k=10)["work_pool"]  # doctest: +SKIP
         'distsub'
     """
+    basis = None if basis is None else location_of(basis)
     given = dict(locals())
     from distsub.pipeline.indexing.recipe import IndexOptions
     from distsub.pipeline.indexing.run import plan_run
@@ -161,15 +164,16 @@ def schedule(
     plan = plan_run(source, index, IndexOptions.among(defaults | given))
     Cluster(**(compute or {}))
     afterwards = {}
-    copies = _chosen({"report": duplicates_report, "csv": duplicates_csv, "mirrored": mirrored, "rescaled": rescaled})
+    outputs = {"report": duplicates_report, "csv": duplicates_csv}
+    copies = _chosen("duplicates", {**outputs, "mirrored": mirrored, "rescaled": rescaled})
     if copies:
         _check_duplicates(copies, plan.kind, index)
         afterwards["duplicates"] = copies
-    pruning = _chosen({"grace_hours": grace_hours, "keep": keep})
+    pruning = _chosen("prune", {"grace_hours": grace_hours, "keep": keep})
     _check_pruning(pruning, prune)
     if prune:
         afterwards["prune"] = pruning
 
-    arguments = {name: given[name] for name, default in defaults.items() if given.get(name, default) != default}
+    arguments = _chosen("index", given)
     made: Schedule = import_module(_SCHEDULES).schedule(arguments, afterwards, compute, cron, timezone, work_pool)
     return made

@@ -1,6 +1,7 @@
 """Opening an index, and asking it about files."""
 
 from collections.abc import Iterable
+from functools import cached_property
 from itertools import chain, islice
 from typing import IO, TYPE_CHECKING, Annotated, Any, TypeAlias
 
@@ -136,10 +137,14 @@ class Index:
     def __repr__(self) -> str:
         return f"<distsub.Index {self.gallery.url}, version {self.version}: {len(self):,} models>"
 
-    @property
+    def __reduce__(self) -> tuple[type["Index"], tuple[str, int]]:
+        """Another process opens the same version itself, rather than being sent the features in memory."""
+        return Index, (self.gallery.url, self.version)
+
+    @cached_property
     def ids(self) -> list[str]:
         """The ids of the models, sorted. Rows of the dataset and of the neighbour graph are in this order."""
-        return self.gallery.ids
+        return list(self.gallery.ids)  # a copy, since callers may shuffle it
 
     @property
     def version(self) -> int:
@@ -151,8 +156,7 @@ class Index:
         latest = Index(self.gallery.url)
         if latest.gallery.manifest == self.gallery.manifest:
             return False
-        self.gallery = latest.gallery
-        self._searchers = {}
+        self.__dict__ = latest.__dict__  # nothing that was kept of the old version stays
         return True
 
     query = query
@@ -188,6 +192,10 @@ def opened_at(index: Location | Index, at: int | None) -> Index:
     if at in (None, index.version):
         return index
     return Index(index.gallery.url, at)
+
+
+def location_of(index: Location | Index) -> Location:
+    return index.gallery.url if isinstance(index, Index) else index
 
 
 def gallery_of(index: Location | Index, at: int | None = None) -> "Gallery":

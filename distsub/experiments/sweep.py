@@ -14,7 +14,7 @@ from distsub.errors import DistsubError
 from distsub.locations import Location, absolute
 from distsub.options import Flag
 from distsub.results.experiments import Sweep, SweptScores, present_sweep
-from distsub.results.scores import MAIN_SCORE
+from distsub.results.scores import MAIN_SCORE, RERANKED
 from distsub.runtime.cluster import AnyCluster, running_on
 from distsub.settings import Json
 
@@ -34,9 +34,10 @@ def _points(grid: Grid, settings: Collection[str]) -> list[Json]:
 
 
 def _combinations(grid: Grid, kind_name: str | None, methods: Sequence[str]) -> _Combinations:
-    from distsub.arrays import listed
+    from distsub.arrays import listed, several
     from distsub.kinds.registry import DEFAULT_KIND, kind_named, method_named, with_settings
 
+    grid = {key: several(values) for key, values in grid.items()}
     kind = kind_named(kind_name or DEFAULT_KIND)
     settable = {name: method_named(kind, name, {}).values for name in listed(methods) or [kind.default_method]}
     for key in grid:
@@ -127,7 +128,7 @@ def sweep(
             )
             evaluation = outcome.result()
             for scores in evaluation["results"]:
-                own = combinations.by_method.get(scores["method"].removesuffix(", re-ranked"), {})
+                own = combinations.by_method.get(scores["method"].removesuffix(RERANKED), {})
                 results.append({**scores, "settings": shared | own, "index": location})
                 tallies[_title(scores["method"], shared)] = outcome.tallies[scores["method"]]
     tests = paired_tests(tallies, MAIN_SCORE[evaluation["protocol"]])

@@ -1,5 +1,6 @@
 """Kinds and methods by name. A name only ever selects among what is installed; it is never imported."""
 
+import re
 from collections.abc import Mapping
 from pkgutil import resolve_name
 
@@ -58,6 +59,11 @@ def method_named(kind: Kind, name: str, settings: Mapping[str, object], form: st
     prefix = f"{base}."
     scoped = {key.removeprefix(prefix): value for key, value in settings.items() if key.startswith(prefix)}
     return method.configured({**settings, **scoped, **in_name})
+
+
+def variable_prefix(method: str) -> str:
+    """How the names of the method's variables and dimensions start in a dataset."""
+    return re.sub(r"\W", "_", method)
 
 
 def with_settings(method: str, **settings: object) -> str:

@@ -1,6 +1,5 @@
 """An index as a lazy xarray.Dataset."""
 
-import re
 from functools import partial
 from typing import Any
 
@@ -9,7 +8,7 @@ import numpy as np
 import xarray
 
 from distsub.arrays import Array, spans
-from distsub.kinds.registry import method_named
+from distsub.kinds.registry import method_named, variable_prefix
 from distsub.matching.neighbours import NOBODY
 from distsub.pipeline.gallery import Gallery
 from distsub.settings import fingerprint
@@ -54,7 +53,7 @@ def _for_all_models(values: xarray.Variable, positions: Array, count: int, fill:
 
 
 def _method_variables(gallery: Gallery, name: str, stored: StoredMethod) -> dict[str, xarray.Variable]:
-    prefix = re.sub(r"\W", "_", name)
+    prefix = variable_prefix(name)
     positions = coverage.covered(gallery.snapshot, stored)
     expanded = partial(_for_all_models, positions=positions, count=len(gallery))
     method = method_named(gallery.kind, name, stored.fitted.settings, stored.form)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from distsub.arrays import several
 from distsub.errors import DistsubError
 from distsub.evaluation.rankings import Retrieval
 from distsub.evaluation.recognition import RecognitionScores
@@ -42,14 +43,15 @@ class Protocol:
             raise DistsubError("--rerank, --without-copies and --per are for retrieval, so they cannot go with --enrol")
         if self.per not in (None, *LEVELS):
             raise DistsubError(f"--per is one of {', '.join(LEVELS)}")
-        if len(self.precision_at) > _MOST_DEPTHS or any(k < 1 for k in self.precision_at):
+        depths = several(self.precision_at)
+        if len(depths) > _MOST_DEPTHS or any(k < 1 for k in depths):
             raise DistsubError(f"--precision-at takes up to {_MOST_DEPTHS} numbers, each at least 1")
 
     def run(self, gallery: Gallery, selection: Selection, copies: Sequence[Sequence[str]], cluster: Cluster) -> Outcome:
         """`copies` are groups of ids that are to be left out of each other's rankings."""
         if self.enrol is not None:
             return evaluate_recognition(gallery, selection, self.enrol, self.folds, self.hands, cluster)
-        depths = sorted({int(k) for k in self.precision_at})
+        depths = sorted({int(k) for k in several(self.precision_at)})
         return evaluate_retrieval(gallery, selection, cluster, rerank=self.rerank, depths=depths, copies=copies)
 
 

@@ -14,6 +14,8 @@ HEADINGS: dict[Protocol, dict[str, str]] = {
 }
 #: The score whose interval and paired tests are printed. JSON and CSV have those of every score.
 MAIN_SCORE: dict[Protocol, str] = {"retrieval": "dcg", "recognition": "rank1"}
+#: Ends the name of a method's second result.
+RERANKED = ", re-ranked"
 _MOST_PRINTED_TESTS = 28
 
 

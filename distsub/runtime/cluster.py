@@ -96,6 +96,8 @@ class Cluster:
             raise DistsubError("give either a scheduler, or workers and a cluster class, not both")
         if self.dask is not None and (self.scheduler or starts_its_own):
             raise DistsubError("give either a cluster, or workers or a scheduler, not both")
+        if self.options and not self.factory:
+            raise DistsubError("cluster options are arguments of a cluster class, so give that class too")
         if self.workers is not None and self.workers < 0:
             raise DistsubError("the number of workers cannot be negative")
         if self.dashboard and (self.remote or self.workers == 0):

@@ -2,7 +2,9 @@
 
 import gzip
 import io
+import pickle
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -128,10 +130,24 @@ def test_an_index_gives_meshes_as_the_file_has_them_or_normalised(opened, galler
         assert normalised.volume == pytest.approx(posed.volume, rel=1e-4)
 
 
+def test_reordering_the_list_of_ids_changes_no_answer(index):
+    opened = distsub.Index(index)
+    before = opened.query(ids=CHAIR)
+    opened.ids.reverse()
+    assert opened.query(ids=CHAIR) == before
+
+
+def test_a_lone_value_or_an_array_serves_as_a_list(opened):
+    from_dataset = distsub.open_index(opened)["model"][:2]
+    assert opened.query(None, ids=from_dataset) == opened.query(ids=opened.ids[:2])
+    assert opened.query(ids=Path(CHAIR)) == opened.query(ids=[CHAIR])
+    assert list(distsub.evaluate(opened, methods="direct", precision_at=5)["results"][0]["precision_at"]) == ["5"]
+
+
 @pytest.mark.slow
 def test_an_index_keeps_its_version_until_it_is_refreshed(repository, index, tmp_path):
     store = tmp_path / "index"
-    distsub.index(repository, store, basis=index, methods=["direct"])
+    distsub.index(repository, store, basis=distsub.Index(index), methods=["direct"])
     opened = distsub.Index(store)
     opened.query(ids=CHAIR)
     drawn = np.asarray(opened.thumbnail(CHAIR))
@@ -151,5 +167,8 @@ def test_an_index_keeps_its_version_until_it_is_refreshed(repository, index, tmp
         distsub.evaluate(opened, at=3)
 
     assert opened.query(repository / "copy.ply")[0]["matches"][0]["id"] == CHAIR
+    assert distsub.info(opened)["version"] == pickle.loads(pickle.dumps(opened)).version == 1
+    assert CHAIR in opened.ids
     assert [opened.refresh(), opened.refresh(), opened.version] == [True, False, 2]
+    assert CHAIR not in opened.ids
     assert opened.query(repository / "copy.ply")[0]["matches"][0]["id"] == "copy.ply"

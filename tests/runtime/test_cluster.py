@@ -69,6 +69,11 @@ def test_what_is_no_cluster_is_refused(index, options, cause):
         distsub.evaluate(index, **options)
 
 
+def test_options_without_a_cluster_class_are_refused():
+    with pytest.raises(distsub.DistsubError, match="give that class too"):
+        distsub.Cluster(options={"cores": 8})
+
+
 @pytest.fixture(scope="module")
 def own():
     """A user's cluster, whose worker has two BLAS threads."""

@@ -178,6 +178,8 @@ def given_file(item: Any, file_type: str | None, unnamed: str) -> GivenFile:
 
 def given_files(files: Any, file_type: str | None) -> Iterator[GivenFile]:
     """One file or any iterable of them, lazily."""
+    if files is None:
+        return
     is_several = isinstance(files, Iterable) and not _is_one_file(files)
     for number, item in enumerate(files if is_several else [files]):
         yield given_file(item, file_type, f"<query {number}>")

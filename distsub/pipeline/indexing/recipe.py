@@ -9,7 +9,7 @@ from distsub.arrays import listed
 from distsub.errors import DistsubError
 from distsub.kinds.base import Kind
 from distsub.kinds.method import Method
-from distsub.kinds.registry import DEFAULT_KIND, GIVEN, kind_named, method_named
+from distsub.kinds.registry import DEFAULT_KIND, GIVEN, kind_named, method_named, variable_prefix
 from distsub.labels.globs import is_glob, matches
 from distsub.locations import Location, absolute
 from distsub.pipeline.pairs.nearest import MOST_NEIGHBOURS
@@ -159,17 +159,20 @@ def _recipe(source: str, options: IndexOptions, previous: Snapshot | None, basis
     )
 
 
-def _check_vectors_name(name: str, kind: Kind) -> None:
+def _check_vectors_name(name: str, kind: Kind, methods: Sequence[str]) -> None:
     if not re.fullmatch(r"\w[\w-]*", name):
         raise DistsubError(f"cannot name vectors {name!r}: use letters, digits, _ and -")
     if name in kind.methods or name in kind.plug_in_names():
         raise DistsubError(f"cannot name vectors {name!r}: there is a method of that name")
+    for other in methods:
+        if other != name and variable_prefix(other) == variable_prefix(name):
+            raise DistsubError(f"cannot name vectors {name!r}: the dataset could not tell them from {other!r}")
 
 
 def _methods(recipe: Recipe, kind: Kind, options: IndexOptions, previous: Snapshot | None) -> dict[str, Method]:
     given = _given_methods(previous)
     for name in (options.vectors or {}).keys() - given:
-        _check_vectors_name(name, kind)
+        _check_vectors_name(name, kind, recipe.methods)
         given.add(name)
     stored = previous.manifest.methods if previous else {}
     methods = {}

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from os import PathLike
 from pathlib import Path
 
 from distsub.arrays import Arrays
@@ -98,6 +99,8 @@ class _Run:
         if recipe.landmarks:
             self.landmarks = read_landmarks(Path(recipe.landmarks), ids, kind.landmark_numbers)
         for name, path in (self.options.vectors or {}).items():
+            if not isinstance(path, str | PathLike):
+                raise DistsubError(f"vectors {name!r}: give the path of an .npz file with the arrays ids and vectors")
             self.vectors[name] = VectorFile.read(Path(path).expanduser(), ids, self.source.url)
         require_source(self.cluster, self.source, ids)
 

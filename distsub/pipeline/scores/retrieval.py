@@ -1,6 +1,6 @@
 """The retrieval protocol of `evaluate`: every labelled model ranks the others."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from distsub.arrays import Array
+from distsub.errors import DistsubError
 from distsub.evaluation.rankings import Ranking, Retrieval
 from distsub.evaluation.relevance import check_classes, queries_and_targets
 from distsub.evaluation.retrieval import QueryScores
@@ -21,6 +22,7 @@ from distsub.pipeline.scores.matrix_file import MatrixFile
 from distsub.pipeline.scores.selection import Selection
 from distsub.pipeline.scores.stripes import DistanceSource, StoredFeatures, StripeScorer
 from distsub.pipeline.training import field_stream
+from distsub.results.scores import RERANKED
 from distsub.runtime.cluster import Cluster
 from distsub.store.rows import Rows
 
@@ -43,6 +45,18 @@ def _stored(gallery: Gallery, indexed: IndexedMethod, labels: Labels, cluster: C
     return StoredFeatures(indexed.matcher, posed)
 
 
+def _scorable(labels: Labels, selection: Selection, stored: Mapping[str, IndexedMethod]) -> Labels:
+    """Methods are compared on the same models: those that all have rows for."""
+    check_classes(labels, selection.label_file)
+    covered = covered_by_all(labels, stored.values())
+    if len(np.unique(covered.classes)) < 2:
+        lacking = ", ".join(name for name, indexed in stored.items() if not indexed.covers(labels.models).all())
+        raise DistsubError(
+            f"the models with rows in {lacking} are of fewer than two classes; choose other methods with --method"
+        )
+    return covered
+
+
 def _rankings(rules: list[tuple[str, str]], fusion: str | None, scores: list[QueryScores]) -> list[Ranking]:
     """From each method's name and rule, in the order in which StripeScorer gives its scores."""
     if fusion:
@@ -51,7 +65,7 @@ def _rankings(rules: list[tuple[str, str]], fusion: str | None, scores: list[Que
     reranked = zip(rules, scores[len(rules) :], strict=False)
     return [
         *(Ranking(name, rule, False, by_query) for (name, rule), by_query in plain),
-        *(Ranking(f"{name}, re-ranked", rule, True, by_query) for (name, rule), by_query in reranked),
+        *(Ranking(name + RERANKED, rule, True, by_query) for (name, rule), by_query in reranked),
     ]
 
 
@@ -67,8 +81,7 @@ def evaluate_retrieval(
     """Precision is taken at each of the `depths`. Each group of `copies` is left out of its members' rankings."""
     names = selection.method_names(gallery, list(FUSIONS))
     stored = selection.stored_methods(gallery, names)
-    labels = covered_by_all(gallery.labels(selection.labels, selection.class_level), stored.values())
-    check_classes(labels, selection.label_file)
+    labels = _scorable(gallery.labels(selection.labels, selection.class_level), selection, stored)
     apart = None
     if selection.queries:
         apart = covered_by_all(gallery.labels(selection.queries, selection.class_level), stored.values())

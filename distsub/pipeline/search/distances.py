@@ -76,8 +76,11 @@ class _Pairs:
             graph = Graph.of(self._lists_among_targets(NEIGHBOURS))
             return Reranker(features, self.targets, graph, k).lists(self.queries, self.cluster)
         if self.apart is None:
-            return self._lists_among_targets(k), None
-        return self._lists_apart(self.apart, k), None
+            lists = self._lists_among_targets(k)
+        else:
+            lists = self._lists_apart(self.apart, k)
+        # Two targets make no graph, so their distances are their scores.
+        return lists, lists.distances if self.rerank else None
 
     def _lists_among_targets(self, k: int) -> Neighbours:
         if np.array_equal(self.targets, self.indexed.positions):

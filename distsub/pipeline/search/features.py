@@ -18,7 +18,7 @@ def _as_rows(values: Any, like: Array, method: str) -> Array:
     """Rows in the stored shape, from that shape, from flattened rows or from a single model's features."""
     rows = np.asarray(values)
     row_shape = like.shape[1:]
-    is_flat = rows.ndim == 2 and rows.shape[1] == like[0].size
+    is_flat = rows.ndim in (1, 2) and rows.shape[-1] == like[0].size
     if not (is_flat or row_shape in (rows.shape, rows.shape[1:])):
         raise DistsubError(f"the features of {method} have the shape {row_shape} for each model, not {rows.shape}")
     if not np.isfinite(rows).all():
@@ -41,17 +41,24 @@ def feature_distances(indexed: IndexedMethod, first: Any, second: Any | None) ->
     return distances
 
 
-def neighbour_graph(gallery: Gallery, indexed: IndexedMethod, k: int, cluster: Cluster) -> csr_matrix:
+def neighbour_graph(
+    gallery: Gallery, indexed: IndexedMethod, k: int, skip_missing: bool, cluster: Cluster
+) -> csr_matrix:
     if not 1 <= k <= MOST_NEIGHBOURS:
         raise DistsubError(f"k must be from 1 to {MOST_NEIGHBOURS}")
+    count = len(indexed.positions)
+    if count < len(gallery) and not skip_missing:  # scikit-learn and UMAP refuse a row without neighbours
+        first = np.setdiff1d(np.arange(len(gallery)), indexed.positions)[0]
+        raise DistsubError(
+            f"{indexed.name} has no row for {len(gallery) - count:,} of the models, such as {gallery.ids[first]}; "
+            "give skip_missing=True for the graph of the others"
+        )
     lists = cluster.stage("match", gallery.neighbours, indexed, k, cluster)
-    rows, ranks = np.nonzero(lists.indices != NOBODY)
-    queries = indexed.positions[rows]
-    targets = indexed.positions[lists.indices[rows, ranks]]
-    distances = lists.distances[rows, ranks]
+    queries, ranks = np.nonzero(lists.indices != NOBODY)
+    targets = lists.indices[queries, ranks].astype(np.int64)
+    distances = lists.distances[queries, ranks]
 
     # scikit-learn wants each model among its own neighbours, and UMAP wants each pair both ways.
-    count = len(gallery)
     itself = np.arange(count)
     pairs = np.concatenate([itself * count + itself, queries * count + targets, targets * count + queries])
     pairs, firsts = np.unique(pairs, return_index=True)

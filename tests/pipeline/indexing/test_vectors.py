@@ -59,7 +59,10 @@ def test_every_verb_gives_the_cosine_distance_among_the_models_with_a_row(built,
     assert np.isnan(dataset["mine_features"][:6]).all()
     assert np.array_equal(dataset["mine_features"][6:], vectors)
     assert np.array_equal(dataset["mine_neighbours"], np.vstack([np.full((6, 3), -1), nearest + 6]))
-    assert distsub.neighbour_graph(store, 3, method="mine")[15].indices[:4].tolist() == [15, *(nearest[9] + 6)]
+    with pytest.raises(distsub.DistsubError, match="mine has no row for 6 of the models"):
+        distsub.neighbour_graph(store, 3, method="mine")
+    graph = distsub.neighbour_graph(store, 3, method="mine", skip_missing=True)
+    assert (graph.shape, graph[9].indices[:4].tolist()) == ((90, 90), [9, *nearest[9]])
 
     result = distsub.evaluate(store, fuse="sum")
     scores = retrieval.scores(wanted, [name.partition("/")[0] for name in ids])
@@ -95,6 +98,42 @@ def test_rows_follow_their_models_through_nights_until_new_ones_are_given(built,
     ]
     distsub.prune(store, grace_hours=0)
     assert distsub.info(store, verify=True)["version"] == 3
+
+
+@pytest.mark.slow
+def test_two_files_that_swap_names_keep_their_rows(built, given, repository, tmp_path):
+    store = shutil.copytree(built[0], tmp_path / "index")
+    first, second, *_ = given
+    held = (repository / first).rename(tmp_path / "held")
+    (repository / second).rename(repository / first)
+    held.rename(repository / second)
+    distsub.index(repository, store)
+    found = distsub.open_index(store)["mine_features"].sel(model=[first, second])
+    assert np.array_equal(found, [given[second], given[first]])
+
+
+@pytest.mark.parametrize("length", [1e-25, 1e25])
+def test_the_length_of_a_vector_does_not_matter(built, given, length):
+    vectors = np.array(list(given.values()))
+    found = distsub.feature_distances(built[0], length * vectors, method="mine")
+    np.testing.assert_allclose(found, cdist(vectors, vectors, "cosine"), atol=1e-6)
+
+
+@pytest.mark.slow
+def test_vectors_of_one_class_are_named_as_the_cause(built, given, gallery, tmp_path):
+    store = shutil.copytree(built[0], tmp_path / "index")
+    distsub.index(gallery, store, vectors=save(tmp_path / "few.npz", dict(list(given.items())[:2])))
+    with pytest.raises(distsub.DistsubError, match="rows in mine are of fewer than two classes"):
+        distsub.evaluate(store)
+
+
+@pytest.mark.parametrize(
+    ("vectors", "cause"),
+    [({"a-b": "a.npz", "a_b": "b.npz"}, "could not tell them from"), ({"a": np.eye(2)}, "give the path of an .npz")],
+)
+def test_vectors_that_cannot_be_stored_are_refused(gallery, tmp_path, vectors, cause):
+    with pytest.raises(distsub.DistsubError, match=cause):
+        distsub.index(gallery, tmp_path / "index", vectors=vectors)
 
 
 @pytest.mark.slow
