@@ -1,5 +1,6 @@
 """A command for each verb, and one under `submit` for each flow. Nothing here knows any particular verb."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -10,7 +11,7 @@ from distsub.api.runs import submit
 from distsub.api.verb import VERBS, Verb
 from distsub.cli.options import given, in_command_terms, parameters
 from distsub.cli.output import put, say, show, show_json
-from distsub.options import options_of, summary_of
+from distsub.options import Option, options_of, summary_of
 from distsub.runtime.cluster import Cluster
 
 _CLUSTER = [replace(option, positional=False) for option in options_of(Cluster).values()]
@@ -28,13 +29,26 @@ def _run(verb: Verb, as_json: bool, **values: Any) -> None:
     show(verb, verb.function(**arguments), as_json)
 
 
+class _VerbCommand(click.Command):
+    """Makes its parameters when it is chosen: making those of all commands would delay every query."""
+
+    def __init__(self, verb: Verb, run: Callable[..., None], further: Sequence[Option]) -> None:
+        summary = in_command_terms(summary_of(verb.function), verb.options.values())
+        super().__init__(verb.name, callback=partial(run, verb), help=summary)
+        self._verb = verb
+        self._further = further
+
+    def get_params(self, ctx: click.Context) -> list[click.Parameter]:
+        if not self.params:
+            self.params = parameters(self._verb.options.values())
+            if self._verb.parameters.keys() & {"cluster", "compute"}:
+                self.params += parameters(_CLUSTER)
+            self.params += [_JSON, *parameters(self._further)]
+        return super().get_params(ctx)
+
+
 def command(verb: Verb) -> click.Command:
-    options = verb.options.values()
-    own = parameters(options)
-    if verb.parameters.keys() & {"cluster", "compute"}:
-        own += parameters(_CLUSTER)
-    summary = in_command_terms(summary_of(verb.function), options)
-    return click.Command(verb.name, callback=partial(_run, verb), params=[*own, _JSON], help=summary)
+    return _VerbCommand(verb, _run, ())
 
 
 def _submit(verb: Verb, as_json: bool, **values: Any) -> None:
@@ -50,11 +64,5 @@ def _submit(verb: Verb, as_json: bool, **values: Any) -> None:
 
 
 def submit_group() -> click.Group:
-    group = click.Group("submit", help=summary_of(submit))
-    for verb in VERBS.values():
-        if verb.has_flow:
-            as_flow = command(verb)
-            as_flow.params += parameters(_SUBMITTING)
-            as_flow.callback = partial(_submit, verb)
-            group.add_command(as_flow)
-    return group
+    commands = [_VerbCommand(verb, _submit, _SUBMITTING) for verb in VERBS.values() if verb.has_flow]
+    return click.Group("submit", commands, help=summary_of(submit))
