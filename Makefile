@@ -1,19 +1,21 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-# Only two processes of one thread, since tests start clusters and servers too. A file's tests share its fixtures.
-PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+# Few processes of one thread, since tests start clusters and servers too. A file's tests share its fixtures.
+# Tests start Python hundreds of times, so it must keep its bytecode.
+PYTEST := OPENBLAS_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --dist loadfile
 
 .PHONY: demo test quick lint reference bench
 
 demo: $(VENV)/.installed
 	$(BIN)/distsub demo
 
+# A third process uses the time that tests of schedules and faults spend waiting.
 test: lint
-	$(PYTEST) $(PYTEST_ARGS)
+	$(PYTEST) --numprocesses 3 $(PYTEST_ARGS)
 
 quick: $(VENV)/.installed
-	$(PYTEST) --quiet -m 'not slow' $(PYTEST_ARGS)
+	$(PYTEST) --numprocesses 2 --quiet -m 'not slow' $(PYTEST_ARGS)
 
 lint: $(VENV)/.installed
 	$(BIN)/ruff check

@@ -61,6 +61,7 @@ def test_the_main_job(gallery, tmp_path):
         ("synth documents --count 3", 1, "not empty"),
     ],
 )
+@pytest.mark.slow
 def test_bad_input_is_one_line_and_changes_nothing(gallery, index, tmp_path, command, status, cause):
     for name in ("documents/letter.txt", "broken/a.stl"):
         (tmp_path / name).parent.mkdir()

@@ -11,6 +11,8 @@ import distsub
 from distsub.store.storage import Storage
 from tests.helpers import Meddling, features, need, run, stack
 
+pytestmark = pytest.mark.slow
+
 
 def test_source_and_index_on_s3(s3, gallery, index):
     source, store = Storage.at(f"{s3}/models"), f"{s3}/models/index"

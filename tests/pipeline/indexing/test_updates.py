@@ -14,6 +14,8 @@ from distsub.shapes.kind import Shapes
 from distsub.store.versions import Snapshot
 from tests.helpers import features, snapshot_of
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def store(repository, index, tmp_path):
@@ -136,7 +138,6 @@ def test_a_large_loss_needs_confirming_but_a_move_does_not(repository, store, tm
     assert distsub.open_index(store).sizes["model"] == 0
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("lose", [Path.unlink, lambda path: path.write_text("junk")], ids=["gone", "stale"])
 def test_losing_half_of_a_small_gallery_needs_confirming(gallery, tmp_path, lose):
     source, store = tmp_path / "source", tmp_path / "index"

@@ -8,6 +8,7 @@ import pytest
 import distsub
 from tests.helpers import need
 
+pytestmark = pytest.mark.slow
 HOSTILE = "<script>document.title='run'<&script>\"'"
 
 

@@ -90,6 +90,7 @@ def test_a_matrix_that_cannot_fit_is_refused_at_the_start(index, tmp_path, monke
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_a_million_models_are_planned_lazily_and_a_slice_runs(index, monkeypatch):
     monkeypatch.setattr(tiles, "_MOST_ROWS", 1024)
     indexed = distsub.Index(index).gallery.method()
