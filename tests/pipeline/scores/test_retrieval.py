@@ -41,6 +41,7 @@ def test_scores_are_the_oracles_however_the_work_is_cut(index, tmp_path, monkeyp
     assert scores(index, methods=[method]) == [pytest.approx(wanted, abs=1e-3)]
 
 
+@pytest.mark.slow
 def test_small_classes_are_distractors_and_label_order_breaks_ties(repository, tmp_path):
     first = min(repository.rglob("*.ply"))
     for folder in ("chair-000", "vase-000"):
@@ -111,6 +112,7 @@ def test_direct_is_the_l1_distance_and_known_poses_help(index, tmp_path):
         )
 
 
+@pytest.mark.slow
 def test_variants_of_one_model_are_not_each_others_hits(gallery, tmp_path):
     unlike = [path.relative_to(gallery).as_posix() for path in sorted(gallery.rglob("*.ply"))[::12][:6]]
     labels = write_labels(tmp_path / "labels.csv", unlike, ["../odd", "even"] * 3)
