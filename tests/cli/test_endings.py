@@ -22,7 +22,8 @@ ON_A_CLUSTER = [
 
 def in_the_middle(command, source, index, *options, **more):
     """A run, in a process group of its own as under a shell, that has stored its first batch."""
-    words = [*command, "index", source, index, *options]
+    # A suite that was started in the background inherits an ignored SIGINT, which the command would respect.
+    words = ["env", "--default-signal=INT", *command, "index", source, index, *options]
     process = psutil.Popen(words, stderr=subprocess.PIPE, text=True, process_group=0, **more)
     wait_until(lambda: any(index.glob("pending/*.json")) or process.poll() is not None, 300)
     return process
