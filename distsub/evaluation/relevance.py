@@ -9,6 +9,7 @@ import numpy as np
 from distsub.arrays import Array
 from distsub.errors import DistsubError
 from distsub.labels.classes import Labels, origins
+from distsub.locations import Location
 
 #: The most rows and columns of the tier image.
 TIER_CELLS = 300
@@ -36,12 +37,16 @@ class QueriesAndTargets(NamedTuple):
     targets: LabelledModels
 
 
-def check_classes(labels: Labels, given: str | None) -> None:
-    """Refuse labels that leave nothing to tell apart. `given` is the file that they came from, if any."""
-    count = len(np.unique(labels.classes))
-    if count < 2:
+def has_two_classes(labels: Labels) -> bool:
+    """With fewer there is nothing to tell apart."""
+    return len(set(labels.classes)) >= 2
+
+
+def check_classes(labels: Labels, given: Location | None) -> None:
+    """`given` is the file that the labels came from, if any."""
+    if not has_two_classes(labels):
         origin = given or "the folders of the source"
-        found = "1 class" if count == 1 else "0 classes"
+        found = "1 class" if len(labels.classes) else "0 classes"
         raise DistsubError(f"{origin}: found {found}, and scores need two; give --labels or --class-level")
 
 

@@ -52,7 +52,7 @@ def evaluate_recognition(
     sets = labelled_samples(gallery, labelled, stored.values())
     if views:
         sets = [gallery.kind.choose_views(samples, views) for samples in sets]
-    check_classes(labels, selection.label_file)
+    check_classes(labels, selection.labels)
     folds = make_folds(sets[0], sets[1] if selection.queries else None, enrol, most_folds)
 
     used = _positions(sets)

@@ -10,10 +10,11 @@ import numpy as np
 from distsub.arrays import Array
 from distsub.errors import DistsubError
 from distsub.evaluation.rankings import Ranking, Retrieval
-from distsub.evaluation.relevance import check_classes, queries_and_targets
+from distsub.evaluation.relevance import check_classes, has_two_classes, queries_and_targets
 from distsub.evaluation.retrieval import QueryScores
 from distsub.kinds.method import KNOWN_POSES, KnownPoses
 from distsub.labels.classes import Labels
+from distsub.locations import Location
 from distsub.matching.fusion import FUSIONS
 from distsub.matching.rerank import NEIGHBOURS, Graph
 from distsub.pipeline.gallery import Gallery, IndexedMethod, covered_by_all
@@ -45,11 +46,11 @@ def _stored(gallery: Gallery, indexed: IndexedMethod, labels: Labels, cluster: C
     return StoredFeatures(indexed.matcher, posed)
 
 
-def _scorable(labels: Labels, selection: Selection, stored: Mapping[str, IndexedMethod]) -> Labels:
+def comparable(labels: Labels, given: Location | None, stored: Mapping[str, IndexedMethod]) -> Labels:
     """Methods are compared on the same models: those that all have rows for."""
-    check_classes(labels, selection.label_file)
+    check_classes(labels, given)
     covered = covered_by_all(labels, stored.values())
-    if len(np.unique(covered.classes)) < 2:
+    if not has_two_classes(covered):
         lacking = ", ".join(name for name, indexed in stored.items() if not indexed.covers(labels.models).all())
         raise DistsubError(
             f"the models with rows in {lacking} are of fewer than two classes; choose other methods with --method"
@@ -81,7 +82,7 @@ def evaluate_retrieval(
     """Precision is taken at each of the `depths`. Each group of `copies` is left out of its members' rankings."""
     names = selection.method_names(gallery, list(FUSIONS))
     stored = selection.stored_methods(gallery, names)
-    labels = _scorable(gallery.labels(selection.labels, selection.class_level), selection, stored)
+    labels = comparable(gallery.labels(selection.labels, selection.class_level), selection.labels, stored)
     apart = None
     if selection.queries:
         apart = covered_by_all(gallery.labels(selection.queries, selection.class_level), stored.values())

@@ -32,7 +32,3 @@ class Selection:
     def stored_methods(self, gallery: Gallery, names: Sequence[str]) -> dict[str, IndexedMethod]:
         """Those that are not another program's matrix."""
         return {name: gallery.method(name, self.rule) for name in names if not is_matrix(name)}
-
-    @property
-    def label_file(self) -> str | None:
-        return None if self.labels is None else str(self.labels)
