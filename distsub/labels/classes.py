@@ -16,10 +16,12 @@ from distsub.labels.finder import Finder
 from distsub.labels.globs import fixed_folders, is_glob, matches
 from distsub.labels.label import Label, ViewColumn, composed, folded
 from distsub.labels.sheet import csv_labels
+from distsub.labels.sides import file_and_side
 from distsub.locations import Location
 
 #: How `synth --from` marks the variants of one model.
 VARIANT = re.compile(r"\.variant-\d+\.\w+$")
+_MOST_NAMED = 20
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,13 @@ class Labels:
     absent: int = 0  #: labelled models that the gallery lacks
     views: dict[int, int] = field(default_factory=dict)  #: position -> view, where the file has a ViewColumn
     distractor_class: str | None = None  #: a class whose models are ranked, but are never queries or hits
+
+    def only(self, kept: Array) -> "Labels":
+        return replace(self, models=self.models[kept], classes=self.classes[kept])
+
+    def classed(self, ids: Sequence[str]) -> "Labels":
+        """Without the models that are a class of their own, under their id, for want of any other."""
+        return self.only(self.classes != np.array([ids[position] for position in self.models.tolist()], object))
 
     def joined(self, other: "Labels") -> "Labels":
         """These models, and then those that only `other` has."""
@@ -50,22 +59,59 @@ class Labels:
         return numbers
 
 
-def read_labels(path: Path, ids: Sequence[str], source: str = "", views: ViewColumn | None = None) -> Labels:
-    """The labels that a .cla or CSV file gives to the models with these ids. Its names may start with `source`."""
+def read_labels(given: Path, ids: Sequence[str], source: str = "", views: ViewColumn | None = None) -> Labels:
+    """The labels that a .cla or CSV file, or one side of a split, gives to the models with these ids.
+
+    Its names may start with `source`.
+    """
+    path, side = file_and_side(given)
     text = read_text(path)
     if not text.strip():
         raise DistsubError(f"{path}: is empty")
     finder = Finder(ids, source)
     if is_cla(text):
-        labels = _resolved(path, cla_labels(path, text), finder, numbered=True)
+        labels = _resolved(path, _on_side(path, cla_labels(path, text), side), finder, numbered=True)
         return replace(labels, distractor_class=MISCELLANEOUS)
     if path.suffix.lower() == ".cla":
         raise DistsubError(f"{path}: is not a PSB classification: it does not start with 'PSB 1'")
-    return _resolved(path, csv_labels(path, text, finder, views), finder, numbered=False)
+    return _resolved(path, _on_side(path, csv_labels(path, text, finder, views), side), finder, numbered=False)
+
+
+def read_sides(path: Path, ids: Sequence[str], source: str = "") -> Labels:
+    """A split, with each model's side as its class."""
+    finder = Finder(ids, source)
+    listed = list(csv_labels(path, read_text(path), finder, None))
+    _sides_in(path, listed)
+    return _resolved(path, _classed_by_side(listed), finder, numbered=False)
+
+
+def _classed_by_side(listed: Sequence[Label]) -> list[Label]:
+    return [label._replace(class_name=folded(label.side)) for label in listed if label.side]
+
+
+def _sides_in(path: Path, listed: Sequence[Label]) -> list[str]:
+    sides = sorted({folded(label.side) for label in listed} - {""})
+    if not sides:
+        raise DistsubError(f"{path}: is no split, which is a CSV file with the columns id and split")
+    return sides
+
+
+def _on_side(path: Path, labels: Iterable[Label], side: str | None) -> list[Label]:
+    listed = list(labels)
+    if side is None:
+        has_classes = any(label.class_name for label in listed)
+        return listed if has_classes else _classed_by_side(listed)
+    sides = _sides_in(path, listed)
+    if folded(side) not in sides:
+        raise DistsubError(f"{path}: has no side {side!r}; it has {', '.join(sides[:_MOST_NAMED])}")
+    return [label for label in listed if folded(label.side) == folded(side)]
 
 
 def _resolved(path: Path, listed: Iterable[Label], finder: Finder, numbered: bool) -> Labels:
-    """Find each label's model. In a `numbered` file, a number is a PSB model number and nothing else."""
+    """Find each label's model. In a `numbered` file, a number is a PSB model number and nothing else.
+
+    A model with no class is a class of its own.
+    """
     labels: dict[int, Label] = {}
     absent = set()
     for label in listed:
@@ -84,7 +130,7 @@ def _resolved(path: Path, listed: Iterable[Label], finder: Finder, numbered: boo
         raise DistsubError(f"{path}: gives no model a class")
     if not labels:
         raise DistsubError(f"{path}: none of its {len(absent):,} labelled models is in the gallery")
-    classes = np.array([label.class_name for label in labels.values()], object)
+    classes = np.array([label.class_name or finder.ids[position] for position, label in labels.items()], object)
     views = {position: label.view for position, label in labels.items() if label.view is not None}
     return Labels(np.array(list(labels)), classes, len(absent), views)
 

@@ -22,9 +22,11 @@ class Row(NamedTuple):
     line: int
     cells: list[str]
 
-    def cell(self, column: int) -> str:
-        """Empty where the row stops short."""
-        return self.cells[column] if column < len(self.cells) else ""
+    def cell(self, column: int | None) -> str:
+        """Empty where the row stops short, or the file has no such column."""
+        if column is None or column >= len(self.cells):
+            return ""
+        return self.cells[column]
 
 
 def read_text(path: Path) -> str:

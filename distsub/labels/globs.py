@@ -5,8 +5,8 @@ import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from itertools import accumulate, takewhile
-from pathlib import Path
 
+from distsub.labels.sides import exists
 from distsub.locations import Location
 
 _WILDCARD = re.compile(r"[*?\[]")
@@ -14,7 +14,7 @@ _WILDCARD = re.compile(r"[*?\[]")
 
 def is_glob(given: Location) -> bool:
     """A file or folder that exists is never one, whatever signs its name has."""
-    return bool(_WILDCARD.search(os.fspath(given))) and not Path(given).exists()
+    return bool(_WILDCARD.search(os.fspath(given))) and not exists(given)
 
 
 def fixed_folders(glob: str) -> str:

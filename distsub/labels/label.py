@@ -11,6 +11,7 @@ class Label(NamedTuple):
     model: str  #: as the file names it
     class_name: str
     view: int | None = None
+    side: str = ""  #: of a split
 
 
 class ViewColumn(NamedTuple):
