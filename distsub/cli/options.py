@@ -58,6 +58,9 @@ def _parameter(option: Option, others: Iterable[Option]) -> click.Parameter:
         return click.Argument([option.name], type=option.value_type, required=option.required, nargs=count)
     make = partial(click.Option, [spelling(option), option.name], help=_help(option, others))
     if option.value_type is bool:
+        if option.default is None:  # remembered, unless it is switched on or off
+            switch = f"{spelling(option)}/--no-{spelling(option).removeprefix('--')}"
+            return click.Option([switch, option.name], default=None, help=_help(option, others))
         return make(is_flag=True)
     make = partial(make, required=option.required, multiple=bool(option.container), metavar=_metavar(option))
     if option.container is Mapping:
@@ -74,6 +77,7 @@ def given(values: Mapping[str, Any], options: Iterable[Option]) -> dict[str, Any
     chosen = {}
     for option in options:
         value = values.get(option.name)
-        if value is not None and value is not False and value not in ((), {}):
+        is_unset = value is None or value in ((), {}) or (value is False and option.default is not None)
+        if not is_unset:
             chosen[option.name] = value
     return chosen
