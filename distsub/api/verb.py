@@ -1,12 +1,12 @@
 """The register of verbs, and the options that several of them share."""
 
-import os
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Annotated, Any, ParamSpec, TypeAlias, TypeVar
 
+from distsub.labels.sides import exists
 from distsub.locations import Location
 from distsub.options import Flag, Option, options_of
 from distsub.results import Presentation
@@ -18,7 +18,7 @@ COMPUTE = ("workers", "scheduler", "cluster", "progress", "compute")
 _SAME_AS = re.compile(r"As for `(\w+)`\.")
 
 #: A label file, or a folder of the source, which need not exist here.
-LabelSource: TypeAlias = Annotated[Location | None, Flag("LABELS", is_path=os.path.exists)]
+LabelSource: TypeAlias = Annotated[Location | None, Flag("LABELS", is_path=exists)]
 Version: TypeAlias = Annotated[int | None, Flag("VERSION")]
 MethodName: TypeAlias = Annotated[str | None, Flag("M")]
 MethodNames: TypeAlias = Annotated[Sequence[str], Flag("M", "--method")]
