@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from distsub.api.distances import *
 from distsub.api.duplicates import *
 from distsub.api.indexing import *
+from distsub.api.organising import *
 from distsub.api.runs import *
 from distsub.api.scores import *
 from distsub.api.search import *

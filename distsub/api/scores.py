@@ -1,10 +1,8 @@
 """Scoring an index against labels."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import Annotated
 
-from distsub.api.duplicates import duplicates
 from distsub.api.search import Index, opened_at
 from distsub.api.verb import Csv, LabelSource, Report, Version, verb
 from distsub.locations import Location, is_matrix
@@ -89,11 +87,6 @@ def evaluate(
 
 def copies_in(index: Index, cluster: Cluster) -> list[list[str]]:
     """Groups of ids that no method can tell apart."""
-    from distsub.kinds.base import MeshKind
+    from distsub.pipeline.organising.relatives import ANY_COPY, Relatives
 
-    if isinstance(index.gallery.kind, MeshKind):
-        return duplicates(index, mirrored=True, rescaled=True, cluster=cluster)["groups"]
-    by_digest = defaultdict(list)
-    for model in index.gallery.snapshot.models:
-        by_digest[model.sha256].append(model.id)
-    return [ids for ids in by_digest.values() if len(ids) > 1]
+    return Relatives(index.gallery, cluster).copies(ANY_COPY)

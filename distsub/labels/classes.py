@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
@@ -173,14 +174,20 @@ def given_labels(
 
 def origins(ids: Sequence[str], copies: Sequence[Sequence[str]] = ()) -> Array:
     """A number that a model shares only with the variants of the same source model, and with its group of copies."""
+    original_of = partial(VARIANT.sub, "")
+    return components(list(map(original_of, ids)), [list(map(original_of, group)) for group in copies])
+
+
+def components(names: Sequence[str], linked: Sequence[Sequence[str]]) -> Array:
+    """For each name, a number that it shares only with those that the groups link it to, directly or not."""
     numbers: dict[str, int] = {}
-    origin = np.array([numbers.setdefault(VARIANT.sub("", each), len(numbers)) for each in ids])
-    if not copies:
-        return origin
+    numbered = np.array([numbers.setdefault(name, len(numbers)) for name in names])
+    if not linked:
+        return numbered
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
-    links = [[numbers[VARIANT.sub("", name)] for name in pair] for group in copies for pair in pairwise(group)]
+    links = [[numbers[name] for name in pair] for group in linked for pair in pairwise(group)]
     graph = coo_array((np.ones(len(links), bool), tuple(np.transpose(links))), shape=(len(numbers), len(numbers)))
-    joined: Array = connected_components(graph, directed=False)[1][origin].astype(np.int64)
+    joined: Array = connected_components(graph, directed=False)[1][numbered].astype(np.int64)
     return joined
