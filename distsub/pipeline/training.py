@@ -18,8 +18,8 @@ def _read(names: Sequence[str], part: Rows | Arrays) -> Arrays:
 
 
 def field_stream(rows: Rows, names: Sequence[str], cluster: Cluster, synthetic: Sequence[Arrays] = ()) -> Stream:
-    """Stored fields a segment at a time, followed by those of any procedural samples."""
-    numbers = rows.by_segment()
+    """Stored fields a block at a time, followed by those of any procedural samples."""
+    numbers = rows.blocks()
     parts: list[Rows | Arrays] = [rows[positions] for positions in numbers]
     if synthetic:
         parts.append(stacked(synthetic))

@@ -5,13 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from distsub.arrays import Array, Arrays, groups
+from distsub.arrays import Array, Arrays, groups, spans
 from distsub.store.groups import Group
 from distsub.store.manifest import Layer
 from distsub.store.storage import Storage
 
 #: A row's segment, and its number there.
 Place = tuple[str, int]
+#: A block of copies may have this many rows, however small their segment is.
+_LEAST_BLOCK = 256
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,22 @@ class Rows:
     def by_segment(self) -> list[Array]:
         """Positions of the rows, segment by segment: the order that reads each chunk once."""
         return groups(self.places[:, 0])
+
+    def blocks(self) -> list[Array]:
+        """As `by_segment`, but cut so that copies, which share a row, make no block larger than its segment."""
+        blocks = []
+        for positions in self.by_segment():
+            stored = len(np.unique(self.places[positions, 1]))
+            blocks += [positions[span] for span in spans(len(positions), max(stored, _LEAST_BLOCK))]
+        return blocks
+
+    def distinct(self, copies: int = 1) -> Array:
+        """Ascending positions of the first of each stored row's copies, or of the first few."""
+        order = self.storage_order()
+        places = self.places[order]
+        is_kept = np.ones(len(self), bool)
+        is_kept[copies:] = (places[copies:] != places[:-copies]).any(1)
+        return np.sort(order[is_kept])
 
     def storage_order(self) -> Array:
         """Positions of the rows, by segment and then by their number there."""

@@ -26,6 +26,7 @@ from distsub.store.manifest import Fitted, Layer
 from distsub.store.versions import Snapshot
 
 #: A basis fitted on its own gallery is fitted again whenever that has doubled, until it rests on this many models.
+#: Copies of one file count once.
 ENOUGH_TRAINING = 10_000
 #: The same for the classes of a supervised basis.
 ENOUGH_CLASSES = 1000
@@ -83,13 +84,19 @@ class Fitter:
             return False
         if self.plan.recipe.fit_on:
             return not self.labels_given or old.training == self._origin(method)
-        if old.training != self._origin(method) or outgrown(old.trained_on, len(inputs.models), ENOUGH_TRAINING):
+        if old.training != self._origin(method) or self._has_doubled(old, inputs):
             return False
         if not method.supervised:
             return True
         classes = len(np.unique(self._training_set(method, inputs).classes))
         gains_a_threshold = old.classes < _FEWEST_CLASSES <= classes
         return not gains_a_threshold and not outgrown(old.classes, classes, ENOUGH_CLASSES)
+
+    @staticmethod
+    def _has_doubled(old: Fitted, inputs: Inputs) -> bool:
+        if not outgrown(old.trained_on, len(inputs.models), ENOUGH_TRAINING):  # then no night need count the copies
+            return False
+        return outgrown(old.trained_on, len(inputs.rows.distinct()), ENOUGH_TRAINING)
 
     def _borrowed(self, name: str, method: Method, inputs: Inputs, old: Fitted | None) -> Fitted:
         if old and not self.plan.basis_index:
@@ -137,11 +144,17 @@ class Fitter:
         return _TrainingSet(labels.models, labels.numbers())
 
     def _training_set(self, method: Method, inputs: Inputs) -> _TrainingSet:
+        """Only the first of a file's copies takes part, since the others would pull the basis towards it."""
+        positions, classes = self._labelled(method, inputs)
+        distinct = inputs.rows[positions].distinct()
+        return _TrainingSet(positions[distinct], classes[distinct])
+
+    def _labelled(self, method: Method, inputs: Inputs) -> _TrainingSet:
         """With positions among the inputs' models, which may be fewer than the gallery's."""
         if len(inputs.models) == len(self.models):
             return self._among_all
         position_of = {model.id: at for at, model in enumerate(inputs.models)}
-        positions = np.array([position_of.get(self.models[at].id, -1) for at in self._among_all.positions])
+        positions = np.array([position_of.get(self.models[at].id, -1) for at in self._among_all.positions], int)
         covered = positions >= 0
         if method.form == GIVEN and not covered.any():  # as when vectors are given for a test set alone
             return self._by_folder(inputs.models)

@@ -51,7 +51,7 @@ def _has_partner(keys: Array) -> Array:
 
 
 def _signatures(rows: Rows, test: CopyTest[Any], cluster: Cluster) -> list[Array]:
-    batches = rows.by_segment()
+    batches = rows.blocks()
     seconds = _SIGNATURE_SECONDS * len(rows)
     found = cluster.gather(partial(_read_signatures, test), [rows[batch] for batch in batches], seconds)
     by_position: dict[int, Array] = {}
