@@ -25,15 +25,29 @@ _MODELS_A_TASK = 24
 def find_duplicates(galleries: Sequence[Gallery], options: CopyOptions, cluster: Cluster) -> Duplicates:
     """Within one index or, given two, between them."""
     _check(galleries, options, cluster)
+    sets = []
+    if all(len(gallery) for gallery in galleries):
+        test = galleries[0].mesh_kind("duplicates").copy_test(options)
+        sets = cluster.stage("candidates", candidate_sets, galleries, test, cluster)
+    return _confirmed(galleries, options, sets, cluster)
+
+
+def confirmed(
+    galleries: Sequence[Gallery], options: CopyOptions, sets: list[Candidates], cluster: Cluster
+) -> Duplicates:
+    """What the files say of these sets of candidates."""
+    _check(galleries, options, cluster)
+    return _confirmed(galleries, options, sets, cluster)
+
+
+def _confirmed(
+    galleries: Sequence[Gallery], options: CopyOptions, sets: list[Candidates], cluster: Cluster
+) -> Duplicates:
     kind = galleries[0].mesh_kind("duplicates")
     test = kind.copy_test(options)
-    findings = []
-    if all(len(gallery) for gallery in galleries):
-        sets = cluster.stage("candidates", candidate_sets, galleries, test, cluster)
-        seconds = test.file_seconds * sum(len(each.models) for each in sets)
-        batches = cluster.stage("confirm", cluster.gather, partial(_confirm, kind, test), _batches(sets), seconds)
-        findings = [each for batch in batches for each in batch]
-    return _result([gallery.url for gallery in galleries], findings)
+    seconds = test.file_seconds * sum(len(each.models) for each in sets)
+    batches = cluster.stage("confirm", cluster.gather, partial(_confirm, kind, test), _batches(sets), seconds)
+    return _result([gallery.url for gallery in galleries], [each for batch in batches for each in batch])
 
 
 def _check(galleries: Sequence[Gallery], options: CopyOptions, cluster: Cluster) -> None:
