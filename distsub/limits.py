@@ -10,6 +10,7 @@ ZIP_DIRECTORY_BYTES = 256 << 20
 ZIP_RATIO = 200
 FACES = 30_000_000
 VERTICES = 3 * FACES
+LEAST_POINTS = 200
 INSTANCES = 1_000_000
 SCENE_DEPTH = 200
 PIXELS = 150_000_000
@@ -19,3 +20,8 @@ POLYGON_CORNERS = 100_000
 def check(count: int, limit: int, what: str) -> None:
     if count > limit:
         raise BadFileError(f"has {count:,} {what}; the limit is {limit:,}")
+
+
+def check_cloud(count: int, what: str) -> None:
+    if count < LEAST_POINTS:
+        raise BadFileError(f"has no faces and {count} {what}; a cloud needs at least {LEAST_POINTS}")

@@ -1,9 +1,10 @@
-"""Mesh files as bytes in, triangles out. Readers are handed bytes only, so no file can make them open another."""
+"""Files as bytes in, triangles or points out. Readers are handed bytes only, so no file can make them open one."""
 
 from collections.abc import Callable, Mapping
 from importlib import import_module
 from typing import TYPE_CHECKING, NamedTuple
 
+from distsub import limits
 from distsub.errors import BadFileError
 from distsub.formats.failures import damage_reported
 from distsub.formats.names import format_of, unpacked
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
 class Reader(NamedTuple):
     module: str  #: loaded on first use; its function `read` takes the file's bytes
     format_name: str
+    #: A file without faces is a point cloud. In other formats it is a drawing of lines, or a mesh that was cut short.
+    has_clouds: bool = False
 
 
 #: By extension.
@@ -22,7 +25,7 @@ READERS = {
     ".off": Reader("off", "OFF"),
     ".obj": Reader("obj", "OBJ"),
     ".stl": Reader("stl", "STL"),
-    ".ply": Reader("ply", "PLY"),
+    ".ply": Reader("ply", "PLY", has_clouds=True),
     ".gltf": Reader("gltf", "glTF"),
     ".glb": Reader("gltf", "glTF"),
     ".3mf": Reader("threemf", "3MF"),
@@ -32,7 +35,11 @@ READERS = {
     ".stp": Reader("step", "STEP"),
     ".iges": Reader("iges", "IGES"),
     ".igs": Reader("iges", "IGES"),
-    ".drc": Reader("draco", "Draco"),
+    ".drc": Reader("draco", "Draco", has_clouds=True),
+    ".xyz": Reader("columns", "XYZ", has_clouds=True),
+    ".pts": Reader("pts", "PTS", has_clouds=True),
+    ".pcd": Reader("pcd", "PCD", has_clouds=True),
+    ".npy": Reader("npy", "NumPy", has_clouds=True),
 }
 
 #: How a failed download starts -> what it is.
@@ -66,13 +73,16 @@ def read_geometry(name: str, data: bytes, side_files: Mapping[str, bytes] | None
 
 
 def read_mesh(name: str, data: bytes, side_files: Mapping[str, bytes] | None = None) -> "Mesh":
-    """The triangles of a file, with scene transforms and instances applied."""
+    """The triangles of a file, with scene transforms and instances applied; or the points of a cloud, with no faces."""
     mesh = read_geometry(name, data, side_files)
     if len(mesh.faces):
         return mesh
-    if len(mesh.vertices):
-        raise BadFileError("has no faces: only points or lines")
-    raise BadFileError("has no faces")
+    if not len(mesh.vertices):
+        raise BadFileError("has no faces")
+    if not READERS[format_of(name).removesuffix(".gz")].has_clouds:
+        raise BadFileError("has no faces: only points or lines. A point cloud can be PLY, XYZ, PTS, PCD or .npy")
+    limits.check_cloud(len(mesh.vertices), "points")
+    return mesh
 
 
 def _unpacked_mesh(name: str, data: bytes) -> tuple[str, bytes]:

@@ -7,9 +7,9 @@ import numpy as np
 
 from distsub.arrays import Array
 from distsub.errors import BadFileError
-from distsub.formats import read_geometry
+from distsub.formats import columns, read_geometry
 from distsub.formats.names import format_of, unpacked
-from distsub.formats.text import NUMBERS, OTHER, Lines, plain_text, split_lines
+from distsub.formats.text import plain_text, split_lines
 from distsub.geometry.mesh import Mesh
 
 _LEAST_POINTS = 500
@@ -17,59 +17,11 @@ _LEAST_POINTS = 500
 _METRES_BELOW = 10
 #: A mesh with fewer vertices gets this many points on its faces.
 _SURFACE_POINTS = 100_000
-_AXES = (b"x", b"y", b"z")
-_UNIT_IN_HEADING = re.compile(rb"[(\[].*?[)\]]|_mm?\b")
 _FRGC_HEADER = re.compile(rb"\s*(\d+) rows\s+(\d+) columns\s+pixels[^\r\n]*")
 
 
 def _read_columns(data: bytes) -> Array:
-    """Three columns or more, under any header. A header that names x, y and z says which they are."""
-    text = _space_separated(plain_text(data))
-    lines = split_lines(text, ("nan", "-nan", "inf"))
-    body = lines[_first_point(lines) :]
-    columns = _coordinate_columns(_column_names(text[: body.offsets[0]]), body)
-    body = body[np.isin(body.tags, (NUMBERS, OTHER))]  # rows that start with nan are missing points
-    body.require((body.tags == NUMBERS) & (body.lengths > max(columns)), "is cut short or is not a point")
-    points: Array = body.values[body.starts[:, None] + np.array(columns, int)]
-    if b"nan" not in text.lower():
-        body.require(np.isfinite(points).all(1), "has a coordinate that is not a number")
-    return points
-
-
-def _space_separated(text: bytes) -> bytes:
-    text = text.replace(b'"', b"")
-    late_rows = text[-2000:].splitlines()[-5:-1]
-    sample = max(late_rows, key=len, default=b"")
-    separators = b";|"
-    # Commas separate the columns only if nothing else does; otherwise they are decimal marks.
-    if len(re.split(rb"[\s;|]+", sample.strip())) < 3:
-        separators += b","
-    return text.translate(bytes.maketrans(separators, b" " * len(separators)))
-
-
-def _first_point(lines: Lines) -> int:
-    is_point = (lines.tags == NUMBERS) & (lines.lengths >= 3)
-    # A title may start with a number too, but it goes on in words.
-    is_point[is_point] = np.isfinite(lines.values[lines.starts[is_point] + 1])
-    if not is_point.any():
-        raise BadFileError("has no lines of x, y and z")
-    return int(is_point.argmax())
-
-
-def _column_names(header: bytes) -> list[bytes]:
-    """The words of a header's last line, without units such as (mm)."""
-    last_line = re.split(rb"[\r\n]", header.strip())[-1]
-    return re.findall(rb"[a-z]\w*", _UNIT_IN_HEADING.sub(b"", last_line.lower()))
-
-
-def _coordinate_columns(names: list[bytes], body: Lines) -> list[int]:
-    width = int(body.lengths[0])
-    if len(names) > width or not set(names) >= set(_AXES):
-        return [0, 1, 2]
-    first_column = body.values[body.starts[:5]]
-    if len(names) == width - 1 and (np.diff(first_column) == 1).all():
-        names = [b"row counter", *names]
-    return [names.index(axis) for axis in _AXES]
+    return columns.read(data).vertices
 
 
 def _read_frgc(data: bytes) -> Array:
@@ -88,9 +40,9 @@ def _read_frgc(data: bytes) -> Array:
 
 def _read_bosphorus(data: bytes) -> Array:
     try:
-        rows, columns, background, name_length = struct.unpack_from("<HHdH", data)
+        height, width, background, name_length = struct.unpack_from("<HHdH", data)
         (count,) = struct.unpack_from("<I", data, 14 + name_length)
-        planes = np.frombuffer(data, "<f8", count, 18 + name_length).reshape(5, rows * columns)  # x, y, z, u, v
+        planes = np.frombuffer(data, "<f8", count, 18 + name_length).reshape(5, height * width)  # x, y, z, u, v
     except (struct.error, ValueError):
         raise BadFileError("is cut short or is not a Bosphorus range image") from None
     points: Array = planes[:3, planes[2] > background].T

@@ -174,10 +174,10 @@ def plain_text(data: bytes) -> bytes:
     return data.removeprefix(codecs.BOM_UTF8)
 
 
-def split_lines(text: bytes, keywords: tuple[str, ...] = (), start: int = 0) -> Lines:
+def split_lines(text: bytes, keywords: tuple[str, ...] = (), start: int = 0, stop: int | None = None) -> Lines:
     """Split text into lines of numbers, each after an optional keyword of at most eight letters."""
     packed = np.array([int.from_bytes(word.encode()) for word in keywords], np.int64)
-    buffer = np.frombuffer(text, np.uint8)[start:]
+    buffer = np.frombuffer(text, np.uint8)[start:stop]
     most_words, most_lines = _most_words_and_lines(buffer)
     values = np.empty(most_words)
     table = np.empty((most_lines + 1, 3), np.int64)

@@ -118,7 +118,9 @@ def test_real_files_agree_with_trimesh_or_are_refused_truly(data):
             assert REFUSED.get(path.name, "has no faces") in str(error), path
             assert path.name in REFUSED or not len(trimesh.load_mesh(path).faces), path
             continue
-        if path.name in AREAS:
+        if not len(found.faces):
+            np.testing.assert_allclose(found.vertices, trimesh.load(path, process=False).vertices, rtol=1e-6)
+        elif path.name in AREAS:
             assert found.area == pytest.approx(AREAS[path.name], rel=1e-3), path
         elif path.name not in UNJUDGED:
             wanted = trimesh.load_mesh(path, process=False)
