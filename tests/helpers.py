@@ -124,6 +124,20 @@ def moved(mesh, seed=0, scale=1.0, mirror=False):
     return trimesh.Trimesh(mesh.vertices @ linear.T + rng.normal(size=3) * scale, mesh.faces, process=False)
 
 
+def scanned(mesh, count=10_000, seed=0, noise=0.01, cut=0.0):
+    """Points drawn by area, in the mesh's coordinates. A plane cuts a share off, and noise is in mean radii."""
+    rng = np.random.default_rng(seed)
+    points, _ = trimesh.sample.sample_surface(mesh, count, seed=seed)
+    radius = np.linalg.norm(points - points.mean(0), axis=1).mean()
+    heights = points @ rng.normal(size=3)
+    kept = np.asarray(points[heights <= np.quantile(heights, 1 - cut)])
+    return kept + rng.normal(0, noise * radius, kept.shape)
+
+
+def turned(points, seed=0):
+    return Rotation.random(rng=seed).apply(points)
+
+
 def snapshot_of(folder):
     """Every file under a folder, to show that nothing changed."""
     return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}

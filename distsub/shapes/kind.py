@@ -35,7 +35,7 @@ class Shapes(MeshKind):
     name = "shape"
     revision = 2
     extensions = frozenset(formats.READERS)
-    plain_formats = frozenset({".obj", ".off", ".ply", ".stl"})
+    plain_formats = frozenset({".obj", ".off", ".ply", ".stl", ".xyz", ".pts", ".npy"})
     picture_fields = ("occupancy", "transform")
     default_method = "equivariant"
     file_seconds = 0.003
@@ -98,10 +98,9 @@ class Shapes(MeshKind):
         return convert(_read(file))
 
     def compare(self, first: InputFile, second: InputFile) -> Overlay:
-        from distsub.shapes.copies.overlay import best_overlay
-        from distsub.shapes.copies.solid import Solid
+        from distsub.shapes.copies.scans import overlay_of
 
-        fit = best_overlay(Solid(_read(first)), Solid(_read(second)))
+        fit = overlay_of(_read(first), _read(second))
         return Overlay(
             transform=fit.transform.tolist(), scale=fit.scale, mirrored=fit.mirrored, deviation=fit.deviation
         )

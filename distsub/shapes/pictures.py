@@ -9,6 +9,7 @@ from distsub.geometry.mesh import Mesh
 from distsub.geometry.shading import THUMBNAIL, shaded
 from distsub.geometry.volumes import resolution_of
 from distsub.shapes.depth import depth_images
+from distsub.shapes.surface import with_faces
 from distsub.shapes.synthetic import box
 
 EYE = unit(np.array([0.45, 0.5, 0.75]))
@@ -56,7 +57,7 @@ def of_mesh(mesh: Mesh) -> Array:
 
 def of_model(mesh: Mesh, transform: Array) -> Array:
     """A file's mesh in its principal frame."""
-    return of_mesh(_unmirrored(mesh.transformed(transform), transform))
+    return of_mesh(_unmirrored(with_faces(mesh).transformed(transform), transform))
 
 
 def of_voxels(bits: Array, transform: Array) -> Array:

@@ -1,4 +1,4 @@
-"""A mesh as a measure: centred, scaled to mean radius one, and covered with quadrature points."""
+"""A mesh or a point cloud as a measure: centred, scaled to mean radius one, and covered with quadrature points."""
 
 from dataclasses import dataclass
 
@@ -30,12 +30,14 @@ _MOST_PASSES = 3
 
 @dataclass(frozen=True)
 class Surface:
+    """It is integrated patch by patch. A mesh's patches are its faces, and a cloud's are its vertices."""
+
     vertices: Array  #: normalised: (file's vertices - centre) / radius
     faces: Array  #: only those with area, and each once
-    normals: Array  #: (face, 3) float32, of unit length
-    weights: Array  #: (face,) shares of the area
+    normals: Array  #: (patch, 3) float32, of unit length
+    weights: Array  #: (patch,) shares of the area
     points: Array  #: (point, 4) float32: position and share of the area
-    first_points: Array  #: (face + 1,) where each face's points start
+    first_points: Array  #: (patch + 1,) where each patch's points start
     covariance: Array  #: (3, 3), integrated exactly
     centre: Array  #: in the file's units, like radius and area
     radius: float
@@ -160,7 +162,40 @@ def _lay_points(vertices: Array, faces: Array, weights: Array, first_points: Arr
     return radius
 
 
+def _normalised_cloud(cloud: Array) -> Surface:
+    from distsub.shapes.clouds import skin_of
+
+    skin = skin_of(cloud)
+    area = float(skin.areas.sum())
+    weights = skin.areas / area
+    centre = weights @ skin.points
+    radius = float(weights @ np.linalg.norm(skin.points - centre, axis=1))
+    vertices = (skin.points - centre) / radius
+    return Surface(
+        vertices=vertices,
+        faces=skin.faces,
+        normals=skin.normals.astype(np.float32),
+        weights=weights,
+        points=np.column_stack([vertices, weights]).astype(np.float32),
+        first_points=np.arange(len(vertices) + 1),
+        covariance=(vertices.T * weights) @ vertices,
+        centre=centre,
+        radius=radius,
+        area=area,
+    )
+
+
+def with_faces(mesh: Mesh) -> Mesh:
+    """A mesh as it is, and a cloud as its skin."""
+    if len(mesh.faces):
+        return mesh
+    surface = _normalised_cloud(mesh.vertices)
+    return Mesh(surface.centre + surface.radius * surface.vertices, surface.faces)
+
+
 def normalise(mesh: Mesh) -> Surface:
+    if not len(mesh.faces):
+        return _normalised_cloud(mesh.vertices)
     measured = _measured(without_repeats(mesh))
     area = float(measured.areas.sum())
     weights = measured.areas / area

@@ -11,6 +11,7 @@ import numpy as np
 from distsub.arrays import Array
 from distsub.geometry.mesh import Mesh, affine
 from distsub.kinds.genes import Genes
+from distsub.shapes.surface import with_faces
 
 Triple = tuple[float, float, float]
 
@@ -236,9 +237,10 @@ def training_shapes(count: int) -> list[Mesh]:
 
 
 def deformed(mesh: Mesh, rng: np.random.Generator, difficulty: float) -> Mesh:
-    """A variant of a real mesh: stretched, bent by a few long waves, and at a random pose."""
-    centre = mesh.vertices[mesh.faces[:, 0]].mean(0)
-    half_length = np.ptp(mesh.vertices[mesh.faces.ravel()], axis=0).max() / 2
+    """A variant of a real mesh or cloud: stretched, bent by a few long waves, and at a random pose."""
+    outline = with_faces(mesh)
+    centre = outline.vertices[outline.faces[:, 0]].mean(0)
+    half_length = np.ptp(outline.vertices[outline.faces.ravel()], axis=0).max() / 2
     stretch = np.exp(_STRETCH * difficulty * rng.normal(size=3))
     points = (mesh.vertices - centre) / half_length * stretch
 

@@ -1,4 +1,4 @@
-"""What users hand to `query`, `compare` and `verify`: paths, bytes, file objects, and meshes in memory."""
+"""What users hand to `query`, `compare` and `verify`: paths, bytes, file objects, and meshes or clouds in memory."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -115,13 +115,18 @@ def _is_arrays(item: Any) -> bool:
     return isinstance(item, tuple | list) and len(item) == 2 and all(map(_is_table, item))
 
 
+def _is_points(item: Any) -> bool:
+    """An array with a row for each point."""
+    return isinstance(item, np.ndarray) and item.ndim == 2 and item.dtype.kind in "fiu"
+
+
 def _is_mesh(item: object) -> bool:
     """By their attributes, since importing trimesh takes longer than a query."""
     return hasattr(item, "vertices") or hasattr(item, "to_mesh")
 
 
 def _is_one_file(item: object) -> bool:
-    tests = (_holds_bytes, _is_typed_bytes, _is_arrays, _is_mesh)
+    tests = (_holds_bytes, _is_typed_bytes, _is_arrays, _is_points, _is_mesh)
     return isinstance(item, str | os.PathLike) or any(test(item) for test in tests)
 
 
@@ -158,9 +163,11 @@ def _contents(item: Any, file_type: str | None) -> InputFile:
         return _from_bytes(item, file_type)
     if _is_arrays(item):
         return _from_arrays(*item)
+    if _is_points(item):
+        return _from_arrays(item[:, :3], ())
     if not _is_mesh(item):
         raise BadFileError(
-            f"is of type {type(item).__name__}, not a path, a mesh, (vertices, faces), bytes or a file object"
+            f"is of type {type(item).__name__}, not a path, a mesh, (vertices, faces), points, bytes or a file object"
         )
     mesh = item if hasattr(item, "vertices") else item.to_mesh()
     return _from_arrays(mesh.vertices, getattr(mesh, "faces", ()))

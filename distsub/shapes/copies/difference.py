@@ -3,7 +3,7 @@
 import numpy as np
 
 from distsub.arrays import Array
-from distsub.geometry.mesh import Mesh, affine
+from distsub.geometry.mesh import affine
 from distsub.shapes.copies.overlay import climbed, measured, moved, scale_of
 from distsub.shapes.copies.solid import Solid
 from distsub.shapes.pictures import EYE, View
@@ -27,7 +27,7 @@ def difference_pictures(first: Solid, second: Solid, transform: Array) -> list[A
     for solid, other, (pose, other_pose) in ((first, second, poses), (second, first, poses[::-1])):
         # A mirror image is laid on the first by a reflection, but is to be seen as it is.
         unmirror = affine(np.diag([np.sign(np.linalg.det(pose)), 1, 1]))
-        view = View.of(Mesh(moved(solid.vertices, unmirror @ pose), solid.faces))
+        view = View.of(solid.drawn.transformed(unmirror @ pose))
         rows, columns = np.nonzero(~np.isnan(view.heights))
         seen = moved(view.points_at(rows, columns), np.linalg.inv(unmirror @ other_pose))
         shares = other.tree.nearest(seen).distances * scale_of(other_pose) / max(overlay.deviation, first.rounding)

@@ -90,6 +90,16 @@ def climbed(overlay: Overlay) -> Overlay:
     return overlay
 
 
+def stepped(poses: Array, steps: Array) -> Array:
+    """Each pose and then its step: a small turn as a vector, a shift, and the logarithm of a change of size."""
+    half_turns = np.cross(np.eye(3), steps[:, None, :3] / 2)
+    turns = np.linalg.solve(np.eye(3) - half_turns, np.eye(3) + half_turns)  # Cayley's transform is exactly a rotation
+    motions = np.tile(np.eye(4), (len(steps), 1, 1))
+    motions[:, :3, :3] = turns * np.exp(steps[:, 6, None, None])
+    motions[:, :3, 3] = steps[:, 3:6]
+    return np.asarray(motions @ poses)
+
+
 def nudged(pose: Array, points: Array, ways: Array, gaps: Array, weights: Array, resize: bool) -> Array:
     """One Gauss-Newton step: the pose that carries each moved point by its gap along its way."""
     columns = [np.cross(points, ways), ways]
@@ -98,9 +108,7 @@ def nudged(pose: Array, points: Array, ways: Array, gaps: Array, weights: Array,
     step = np.zeros(7)
     system = np.hstack(columns) * weights[:, None]
     step[: system.shape[1]] = np.linalg.lstsq(system, gaps * weights, rcond=1e-6)[0]
-    half_turn = np.cross(np.eye(3), step[:3] / 2)
-    turn = np.linalg.solve(np.eye(3) - half_turn, np.eye(3) + half_turn)  # Cayley's transform is exactly a rotation
-    better: Array = affine(turn * np.exp(step[6]), step[3:6]) @ pose
+    better: Array = stepped(pose[None], step[None])[0]
     return better
 
 

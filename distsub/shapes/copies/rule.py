@@ -15,7 +15,7 @@ from distsub.kinds.copies import CopyTest, Match
 from distsub.shapes.copies import screening, sizes
 from distsub.shapes.copies.overlay import NEAR, Overlay, climbed, fitted_poses, measured, moved, overlay_within
 from distsub.shapes.copies.rounding import names_a_quantiser
-from distsub.shapes.copies.solid import Solid
+from distsub.shapes.copies.solid import Solid, solid_of
 from distsub.shapes.copies.tessellations import SurfaceTest
 
 
@@ -55,7 +55,7 @@ class MeshCopies(CopyTest[Part]):
     def load(self, file: InputFile) -> Part:
         mesh = read_mesh(file.name, file.data, file.side_files)
         reader = READERS[format_of(file.name).removesuffix(".gz")]
-        solid = Solid(mesh, names_a_quantiser(file.name, file.data))
+        solid = solid_of(mesh, names_a_quantiser(file.name, file.data))
         return Part(solid, sizes.Units(mesh.metres, reader.format_name))
 
     def match(self, first: Part, second: Part) -> Match | None:

@@ -1,5 +1,6 @@
-"""A mesh made ready to be laid on others."""
+"""A mesh or a cloud made ready to be laid on others."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -12,7 +13,7 @@ from distsub.shapes.copies.chords import Chords, chord_errors
 from distsub.shapes.copies.rounding import rounding_error
 from distsub.shapes.copies.tree import FaceTree
 from distsub.shapes.frames import principal_frame, rectilinear_frame
-from distsub.shapes.surface import normalise
+from distsub.shapes.surface import normalise, with_faces
 
 _PROBES = 256
 #: The same draws for every mesh, in an order in which any first few are well spread.
@@ -27,10 +28,7 @@ class Solid:
         self.radius = surface.radius
         self.rounding = rounding_error(mesh.vertices, surface, quantised)
 
-        variances, axes = np.linalg.eigh(surface.covariance)
-        self._axes = axes[:, ::-1] * -np.sign(np.linalg.det(axes))  # the longest first, and right-handed
-        self.spreads = np.sqrt(variances[::-1].clip(0))
-        self.from_file = affine(self._axes.T / surface.radius, -surface.centre @ self._axes / surface.radius)
+        self._align(surface.centre, surface.covariance)
         self.vertices = surface.vertices @ self._axes
         self.faces = surface.faces
         # All faces: one without area here may be a sliver in a copy that was saved with fewer digits.
@@ -43,6 +41,16 @@ class Solid:
         shares = np.cumsum(surface.points[:, 3], dtype=float)
         #: A few of them, drawn by area.
         self.probes = self.samples[np.searchsorted(shares, _DRAWS * shares[-1])]
+
+    def _align(self, centre: Array, covariance: Array) -> None:
+        variances, axes = np.linalg.eigh(covariance)
+        self._axes = axes[:, ::-1] * -np.sign(np.linalg.det(axes))  # the longest first, and right-handed
+        self.spreads = np.sqrt(variances[::-1].clip(0))
+        self.from_file = affine(self._axes.T / self.radius, -centre @ self._axes / self.radius)
+
+    @property
+    def drawn(self) -> Mesh:
+        return Mesh(self.vertices, self.faces)
 
     @property
     def nbytes(self) -> int:
@@ -73,6 +81,40 @@ class Solid:
     @cached_property
     def chords(self) -> Chords:
         return chord_errors(self.vertices, self.faces)
+
+
+class CloudSolid(Solid):
+    """All of a cloud's own points, each as a face without area: only a cloud with the same points is a copy."""
+
+    def __init__(self, cloud: Mesh) -> None:
+        from distsub.shapes.clouds import without_far_points
+
+        self.surface = normalise(cloud)
+        points = without_far_points(cloud.vertices[np.isfinite(cloud.vertices).all(1)])
+        self.faces = self.all_faces = np.arange(len(points), dtype=np.int32).repeat(3).reshape(-1, 3)
+        self.rounding = rounding_error(points, replace(self.surface, faces=self.faces), quantised=False)
+
+        # The points' own moments are exact, where the skin's depend on a grid and on a sample.
+        centre = points.mean(0)
+        offsets = points - centre
+        self.radius = float(np.linalg.norm(offsets, axis=1).mean())
+        offsets /= self.radius
+        self._align(centre, offsets.T @ offsets / len(points))
+        self.vertices = self.samples = self.points = offsets @ self._axes
+        self.tree = FaceTree(self.vertices, self.faces)
+        self.probes = self.points[(_DRAWS * len(points)).astype(int)]
+
+    @property
+    def drawn(self) -> Mesh:
+        return with_faces(Mesh.of_points(self.vertices))
+
+    @cached_property
+    def frames(self) -> Array:
+        return np.concatenate([np.eye(3)[None], super().frames])
+
+
+def solid_of(mesh: Mesh, quantised: bool = False) -> Solid:
+    return Solid(mesh, quantised) if len(mesh.faces) else CloudSolid(mesh)
 
 
 @kernel

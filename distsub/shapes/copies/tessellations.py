@@ -13,7 +13,7 @@ import numpy as np
 from distsub.arrays import Array, unit
 from distsub.shapes.copies.chords import Chords
 from distsub.shapes.copies.overlay import Overlay, measured, moved, nudged, scale_of
-from distsub.shapes.copies.solid import Solid
+from distsub.shapes.copies.solid import CloudSolid, Solid
 from distsub.shapes.copies.tree import FaceTree, Feet
 
 #: How many estimated chord errors are allowed: across a face, and in any direction.
@@ -75,7 +75,8 @@ class SurfaceTest:
         self._rounding = first.rounding + second.rounding
         self._smooth = True
         self._least_error = np.inf
-        self._fits = 0
+        # A cloud has no surface that another could tessellate differently.
+        self._fits = _MOST_FITS if CloudSolid in (type(first), type(second)) else 0
 
     @property
     def most_deviation(self) -> float:
@@ -92,8 +93,10 @@ class SurfaceTest:
         """An overlay near this one at which every gap is allowed, if there is one."""
         first = self._first
         second = self._second
+        if self._fits == _MOST_FITS:
+            return None
         self._smooth = self._smooth and not _same_facets(overlay)
-        if self._fits == _MOST_FITS or overlay.deviation > self.most_deviation:
+        if overlay.deviation > self.most_deviation:
             return None
         self._least_error = min(self._least_error, overlay.mean_error)
         if overlay.mean_error > 1.5 * self._least_error + self._rounding:
