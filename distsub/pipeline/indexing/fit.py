@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +15,7 @@ from distsub.kinds.registry import GIVEN
 from distsub.labels.classes import folder_labels, given_labels
 from distsub.labels.csv import read_text
 from distsub.labels.globs import is_glob
+from distsub.labels.sides import file_and_side
 from distsub.pipeline.indexing.layers import Inputs
 from distsub.pipeline.indexing.recipe import Plan, open_basis_index
 from distsub.pipeline.training import field_stream
@@ -122,7 +122,8 @@ class Fitter:
         if recipe.fit_on and is_glob(recipe.fit_on):
             return f"glob {recipe.fit_on}, classes at level {recipe.class_level}"
         if recipe.fit_on:
-            digest = hashlib.sha256(read_text(Path(recipe.fit_on)).encode())
+            path, side = file_and_side(recipe.fit_on)
+            digest = hashlib.sha256((read_text(path) + (side or "")).encode())
             return f"labels {digest.hexdigest()[:20]}"
         if method.supervised:
             return f"own gallery, people at level {recipe.class_level}"
