@@ -32,7 +32,7 @@ def candidate_sets(galleries: Sequence[Gallery], test: CopyTest[Any], cluster: C
     for number, gallery in enumerate(galleries):
         positions = np.flatnonzero(paired_by_gallery[number])
         models += [Model(number, gallery.source, entry) for entry in gallery.entries(positions.tolist())]
-        signatures += _signatures(gallery.snapshot.fields[positions], test, cluster)
+        signatures += signatures_of(gallery.snapshot.fields[positions], test, cluster)
     everyone = Candidates(models, keys[paired], np.array(signatures))
     return [everyone.take(members) for members in _linked(everyone, len(galleries) > 1) if len(members) > 1]
 
@@ -50,7 +50,7 @@ def _has_partner(keys: Array) -> Array:
     return has_partner
 
 
-def _signatures(rows: Rows, test: CopyTest[Any], cluster: Cluster) -> list[Array]:
+def signatures_of(rows: Rows, test: CopyTest[Any], cluster: Cluster) -> list[Array]:
     batches = rows.blocks()
     seconds = _SIGNATURE_SECONDS * len(rows)
     found = cluster.gather(partial(_read_signatures, test), [rows[batch] for batch in batches], seconds)
