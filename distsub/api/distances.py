@@ -6,7 +6,7 @@ from distsub.api.search import Index, gallery_of
 from distsub.api.verb import LabelSource, MethodName, Version, verb
 from distsub.locations import Location
 from distsub.options import Flag
-from distsub.results.search import Written, present_written
+from distsub.results.distances import Written, present_written
 from distsub.runtime.cluster import AnyCluster, running_on
 
 if TYPE_CHECKING:
@@ -26,6 +26,7 @@ def distances(
     out: Location,
     *,
     top_k: Annotated[int | None, Flag("K")] = None,
+    recall: Annotated[float | None, Flag("R")] = None,
     rerank: bool = False,
     labels: LabelSource = None,
     queries: LabelSource = None,
@@ -44,6 +45,8 @@ def distances(
         index: A folder, an s3:// URL or an open `Index`.
         out: The result. A .zarr may be on S3.
         top_k: Keep only so many nearest neighbours of each query.
+        recall: With `top_k`, find at least this share of the true neighbours, such as 0.99, which in a large gallery
+            is much quicker than finding all. It is measured on a sample, and every distance is still exact.
         rerank: With `top_k`, choose and order them by re-ranking over the graph of nearest neighbours.
         labels: Match only the models of this .cla or CSV file, folder of the source or glob.
         queries, class_level: As for `evaluate`.
@@ -51,18 +54,19 @@ def distances(
         workers, scheduler, cluster, progress: Where the work runs; see `Cluster`.
 
     Returns:
-        What was written, and by which method.
+        What was written, and by which method; with `recall`, also what was measured.
 
     Example:
         >>> distsub.distances("index", "nearest.csv", top_k=5)["queries"]
         48
     """
-    from distsub.pipeline.search.distances import write_distances
+    from distsub.pipeline.search.distances import Wanted, write_distances
 
     gallery = gallery_of(index, at)
     indexed = gallery.search_method(method, rule)
     with running_on(cluster, workers, scheduler, progress) as running:
-        return write_distances(gallery, indexed, out, top_k, rerank, labels, queries, class_level, running)
+        wanted = Wanted(top_k, recall, rerank)
+        return write_distances(gallery, indexed, out, wanted, labels, queries, class_level, running)
 
 
 def feature_distances(

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from distsub.arrays import Array
+from distsub.arrays import Array, for_kernel
 from distsub.kernels.jit import inline, kernel
 
 #: The index in a place that no target fills. Its distance is infinite.
@@ -44,6 +44,14 @@ def _offer(
                     bars[j] = by_column[1][j, -1]
 
 
+@kernel
+def _take(rows: Array, targets: Array, offered: Array, indices: Array, distances: Array) -> None:
+    for at in range(len(rows)):
+        row = rows[at]
+        if offered[at] <= distances[row, -1] and targets[at] not in indices[row]:
+            _insert(indices, distances, row, targets[at], offered[at])
+
+
 @dataclass(frozen=True)
 class Neighbours:
     """A list of the k nearest targets for each query."""
@@ -64,6 +72,11 @@ class Neighbours:
         by_row = (self.indices, self.distances)
         by_column = (mirror.indices, mirror.distances)
         _offer(tile, rows.astype(np.int32), columns.astype(np.int32), by_row, by_column)
+
+    def take(self, rows: Array, targets: Array, distances: Array) -> None:
+        """Take in single entries, each for one row. A list may be offered one target several times."""
+        entries = (for_kernel(rows, np.int32), for_kernel(targets, np.int32), for_kernel(distances, np.float32))
+        _take(*entries, self.indices, self.distances)
 
     def merge(self, rows: Array, other: "Neighbours") -> None:
         """Take in lists for these rows, drawn from targets that they have not met."""

@@ -11,7 +11,7 @@ import numpy as np
 
 from distsub.arrays import Array
 from distsub.kernels.jit import kernel
-from distsub.matching.neighbours import Neighbours
+from distsub.matching.neighbours import Neighbours, sort_keys
 
 NEIGHBOURS = 10
 # These three were chosen on five collections, with both large and small classes: see docs/accuracy.md.
@@ -36,15 +36,33 @@ def _affinity(scaled: Array, mutual: Array) -> Array:
     return affinity
 
 
+class _Workspace(NamedTuple):
+    """An array for each node. A diffusion leaves it as it was, so that the next costs only what it reaches."""
+
+    reached: Array
+    owed: Array
+    queue: Array
+    visited: Array
+
+    @classmethod
+    def of(cls, count: int) -> "_Workspace":
+        return cls(np.zeros(count), np.zeros(count), np.empty(count + 1, np.int64), np.empty(count, np.int64))
+
+
 @kernel
-def _diffuse(starts: Array, columns: Array, weights: Array, seeds: Array, amounts: Array, out: Array) -> None:
-    """Add WEIGHT * log of (I - SPREAD * S)^-1 @ seeds, by pushing what is not negligible along the edges."""
-    reached, owed = np.zeros(len(out)), np.zeros(len(out))
-    queue, head, tail = np.empty(len(out) + 1, np.int64), 0, len(seeds)
+def _diffuse(
+    edges: tuple[Array, ...], seeds: Array, amounts: Array, work: tuple[Array, ...], nodes: Array, out: Array
+) -> None:
+    """For each node, add WEIGHT * log of (I - SPREAD * S)^-1 @ seeds. What is not negligible is pushed along edges."""
+    starts, columns, weights = edges
+    reached, owed, queue, visited = work
+    head, tail, visits = 0, len(seeds), 0
     queue[:tail], owed[seeds] = seeds, amounts
     while head != tail:
         node, head = queue[head], (head + 1) % len(queue)
         amount, owed[node] = owed[node], 0.0
+        if reached[node] == 0:
+            visited[visits], visits = node, visits + 1
         reached[node] += amount
         for edge in range(starts[node], starts[node + 1]):
             other = columns[edge]
@@ -52,9 +70,13 @@ def _diffuse(starts: Array, columns: Array, weights: Array, seeds: Array, amount
             owed[other] += SPREAD * weights[edge] * amount
             if before < _NEGLIGIBLE <= owed[other]:
                 queue[tail], tail = other, (tail + 1) % len(queue)
-    for node in range(len(out)):
+    for at, node in enumerate(nodes):
         if reached[node] + owed[node] > 0:
-            out[node] -= WEIGHT * np.log1p((reached[node] + owed[node]) / _NEGLIGIBLE)
+            out[at] -= WEIGHT * np.log1p((reached[node] + owed[node]) / _NEGLIGIBLE)
+    for node in visited[:visits]:
+        reached[node] = 0.0
+        for edge in range(starts[node], starts[node + 1]):
+            owed[columns[edge]] = 0.0
 
 
 class Edges(NamedTuple):
@@ -111,6 +133,23 @@ class Graph:
 
     def rerank(self, distances: Array, own: int = -1) -> Array:
         """New scores, lowest first, from a query's distances to all targets. `own` is its place among them."""
+        count = len(distances)
+        return self._scores(distances, np.arange(count, dtype=np.int32), self.horizons, own, _Workspace.of(count))
+
+    def rerank_lists(self, lists: Neighbours, k: int) -> tuple[Neighbours, Array]:
+        """The best k of each full list, with their true distances; and their scores. No other target takes part."""
+        work = _Workspace.of(len(self.radii))
+        best = Neighbours.empty(len(lists.indices), k)
+        best_scores = np.empty(best.indices.shape, np.float32)
+        for row, (targets, distances) in enumerate(zip(lists.indices, lists.distances, strict=True)):
+            scores = self._scores(distances, targets, self.horizons[targets], -1, work)
+            chosen = np.argsort(sort_keys(scores, targets))[:k]
+            best.indices[row] = targets[chosen]
+            best.distances[row] = distances[chosen]
+            best_scores[row] = scores[chosen]
+        return best, best_scores
+
+    def _scores(self, distances: Array, targets: Array, horizons: Array, own: int, work: _Workspace) -> Array:
         to_others = distances.copy()
         other_count = len(distances)
         if own >= 0:
@@ -123,13 +162,15 @@ class Graph:
 
         # The diffusion starts along the edges that the query would have as a member of the graph.
         listed_by_query = to_others <= nearest.max()
-        lists_query = to_others <= self.horizons
-        seeds = np.flatnonzero(listed_by_query | lists_query)
-        scaled = distances[seeds] / np.sqrt(self.radii[seeds] * radius)
-        affinities = _affinity(scaled, mutual=listed_by_query[seeds] & lists_query[seeds])
+        lists_query = to_others <= horizons
+        joined = np.flatnonzero(listed_by_query | lists_query)
+        joined = joined[np.argsort(targets[joined])]  # the order of pushing decides what is negligible
+        seeds = targets[joined]
+        scaled = distances[joined] / np.sqrt(self.radii[seeds] * radius)
+        affinities = _affinity(scaled, mutual=listed_by_query[joined] & lists_query[joined])
         query_degree = affinities.sum() + _LEAST_DEGREE
         seed_degrees = np.maximum(self.degrees[seeds], affinities)
         amounts = SPREAD * affinities / np.sqrt(seed_degrees * query_degree)
         counted = amounts >= _NEGLIGIBLE  # a far loner may list the query for want of anything nearer
-        _diffuse(*self.edges, seeds[counted], amounts[counted], scores)
+        _diffuse(tuple(self.edges), seeds[counted], amounts[counted], tuple(work), targets, scores)
         return scores

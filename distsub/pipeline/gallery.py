@@ -229,10 +229,13 @@ class Gallery:
                 return labels
         return given_labels(given, ids, self.source.url, level, self.kind.view_column)
 
+    def keeps_neighbours(self, indexed: IndexedMethod, k: int) -> bool:
+        is_default_rule = indexed.rule == indexed.method.rules[0]
+        return bool(indexed.stored.neighbours) and is_default_rule and self.manifest.recipe.top_k >= k
+
     def neighbours(self, indexed: IndexedMethod, k: int, cluster: Cluster) -> Neighbours:
         """The nearest others of each of `indexed.covered`: the stored lists if they are long enough."""
-        is_default_rule = indexed.rule == indexed.method.rules[0]
-        if indexed.stored.neighbours and is_default_rule and self.manifest.recipe.top_k >= k:
+        if indexed.stored.neighbours and self.keeps_neighbours(indexed, k):
             lists = self.snapshot.group(indexed.stored.neighbours)
             return Neighbours(lists["indices"][:, :k], lists["distances"][:, :k])
         self.require_on(cluster)

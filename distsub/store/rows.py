@@ -58,13 +58,18 @@ class Rows:
             blocks += [positions[span] for span in spans(len(positions), max(stored, _LEAST_BLOCK))]
         return blocks
 
+    def copies(self) -> tuple[Array, Array]:
+        """The storage order, in which a row's copies are adjacent; and for each position, where its copies start."""
+        order = self.storage_order()
+        is_first = np.diff(self.places[order], axis=0, prepend=-1).any(1)
+        starts = np.empty(len(self), np.intp)
+        starts[order] = np.flatnonzero(is_first)[is_first.cumsum() - 1]
+        return order, starts
+
     def distinct(self, copies: int = 1) -> Array:
         """Ascending positions of the first of each stored row's copies, or of the first few."""
-        order = self.storage_order()
-        places = self.places[order]
-        is_kept = np.ones(len(self), bool)
-        is_kept[copies:] = (places[copies:] != places[:-copies]).any(1)
-        return np.sort(order[is_kept])
+        order, starts = self.copies()
+        return np.sort(order[np.arange(len(self)) - starts[order] < copies])
 
     def storage_order(self) -> Array:
         """Positions of the rows, by segment and then by their number there."""

@@ -41,7 +41,8 @@ def test_diffusion_is_the_linear_system_that_it_stands_for():
     matrix, seeds, scores = csr_array((weights, columns, starts)).toarray(), np.array([3, 7]), np.zeros(80)
     assert np.array_equal(matrix, matrix.T)
     assert np.linalg.eigvalsh(matrix).max() == pytest.approx(1, abs=1e-5)
-    rerank._diffuse(starts, columns, weights, seeds, np.ones(2), scores)
+    work = tuple(rerank._Workspace.of(len(scores)))
+    rerank._diffuse((starts, columns, weights), seeds, np.ones(2), work, np.arange(len(scores), dtype=np.int32), scores)
     wanted = np.linalg.solve(np.eye(80) - rerank.SPREAD * matrix, np.isin(members, seeds))
     np.testing.assert_allclose(rerank._NEGLIGIBLE * np.expm1(-scores / rerank.WEIGHT), wanted, atol=1e-3)
 

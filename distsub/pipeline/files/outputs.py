@@ -3,7 +3,7 @@
 import os
 import shutil
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -62,27 +62,29 @@ def _stream_at(path: Path) -> int | None:
     return os.open(path, os.O_WRONLY)
 
 
-def _replace(path: Path, data: bytes, private: bool) -> None:
+def _replace(path: Path, data: Iterable[bytes], private: bool) -> None:
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:
         draft.touch(file_mode(private))
-        draft.write_bytes(data)
+        with draft.open("wb") as file:
+            file.writelines(data)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
 
 
-def write_text(location: Location, text: str, private: bool = False) -> None:
+def write_text(location: Location, text: str | Iterable[str], private: bool = False) -> None:
     """A pipe or a device is written to. A link stays, and the file that it leads to is replaced."""
     path = local_path(location)
-    data = text.encode(errors="backslashreplace")
+    pieces = [text] if isinstance(text, str) else text
+    data = (piece.encode(errors="backslashreplace") for piece in pieces)
     with writing(path):
         descriptor = _stream_at(path)
         if descriptor is None:
             _replace(path.resolve(), data, private)
         else:
             with os.fdopen(descriptor, "wb") as stream:
-                stream.write(data)
+                stream.writelines(data)
 
 
 def check_room(folder: Path, needed: int, advice: str) -> None:

@@ -119,7 +119,7 @@ class Tiling:
         return self.targets is None
 
     @property
-    def _columns(self) -> ModelSet:
+    def columns(self) -> ModelSet:
         return self.queries if self.targets is None else self.targets
 
     @property
@@ -128,7 +128,7 @@ class Tiling:
 
     @property
     def shape(self) -> tuple[int, int]:
-        return len(self.queries), len(self._columns)
+        return len(self.queries), len(self.columns)
 
     @property
     def seconds(self) -> float:
@@ -158,6 +158,6 @@ class Tiling:
     def __iter__(self) -> Iterator[Tile]:
         for rows in spans(len(self.queries), self.tile_size):
             queries = self.queries[rows]
-            for columns in spans(len(self._columns), self.tile_size):
+            for columns in spans(len(self.columns), self.tile_size):
                 if not self.symmetric or columns.start >= rows.start:
-                    yield Tile(rows, columns, queries, self._columns[columns], self.symmetric)
+                    yield Tile(rows, columns, queries, self.columns[columns], self.symmetric)

@@ -1,0 +1,142 @@
+"""Matching queries with the members of their nearest cells, and merging what each task found into lists."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from distsub.arrays import Array, Arrays, ceil_div, groups, spans
+from distsub.matching.cells import Cells, remoteness
+from distsub.matching.neighbours import NOBODY, Neighbours
+from distsub.pipeline.pairs.scratch import Scratch
+from distsub.pipeline.pairs.tiles import tile_size
+from distsub.store.runs import Runs
+
+_QUERIES_IN_CACHE = 256
+_TARGET_BYTES = 16 << 20
+#: Entries of lists that a task holds before it writes them out, and reads at once when it merges.
+_ENTRIES_AT_ONCE = 1 << 22
+
+
+class _Visit(NamedTuple):
+    """Some of a cell's members, and the queries that search it."""
+
+    targets: slice
+    queries: Array
+
+
+class _Found(NamedTuple):
+    """Lists that have met only some of the targets, for the queries in these rows of the result."""
+
+    rows: Array
+    lists: Neighbours
+
+
+@dataclass(frozen=True)
+class Prober:
+    cells: Cells
+    queries: Runs
+    targets: Runs
+    both_ways: bool  #: the queries are the targets, so that each pair is offered to both its models
+    reach: float
+    k: int
+    result_rows: int
+    part_rows: int  #: the result is merged in parts of so many rows
+
+    def within_reach(self, nearest: Neighbours) -> Array:
+        """Whether each of a model's nearest cells is searched. One is, whatever the reach, until a list can be full."""
+        sizes = np.diff(self.targets.starts)[nearest.indices]
+        searched: Array = (remoteness(nearest) <= self.reach) | (sizes.cumsum(1) - sizes <= self.k)
+        return searched
+
+    def pairs_matched(self, nearest: Neighbours) -> int:
+        return int(np.diff(self.targets.starts)[nearest.indices[self.within_reach(nearest)]].sum())
+
+    def _searches(self, queries: Array) -> Iterator[Array]:
+        """(2, search): a query, and a cell that it searches."""
+        noted = Neighbours(queries["cells"], queries["cell_distances"])
+        searched = self.within_reach(noted)
+        go_further = np.flatnonzero(searched[:, -1])
+        searched[go_further] = False
+        yield np.stack([np.nonzero(searched)[0], noted.indices[searched]])
+        for span in spans(len(go_further), _QUERIES_IN_CACHE):
+            nearest = self.cells.nearest(queries["features"][go_further[span]], len(self.cells))
+            searched = self.within_reach(nearest)
+            yield np.stack([go_further[span][np.nonzero(searched)[0]], nearest.indices[searched]])
+
+    def _visits(self, queries: Array) -> Iterator[list[_Visit]]:
+        """In the order of the targets, and in batches that are read together."""
+        askers, cells = np.hstack(list(self._searches(queries)))
+        batch: list[_Visit] = []
+        batch_bytes = 0
+        for searches in groups(cells):
+            members = self.targets.span_of(cells[searches[0]])
+            for span in spans(members.stop - members.start, tile_size(self.cells.matcher)):
+                if batch_bytes > _TARGET_BYTES:
+                    yield batch
+                    batch, batch_bytes = [], 0
+                batch.append(_Visit(slice(members.start + span.start, members.start + span.stop), askers[searches]))
+                batch_bytes += (span.stop - span.start) * self.targets.like.itemsize
+        yield batch
+
+    def _match(self, queries: Array, askers: Array, lists: Neighbours, targets: Array) -> Neighbours | None:
+        """Offer the targets to the lists of some queries. Gives the targets' own lists, if they have any."""
+        distances_to = self.cells.matcher.against(targets["features"])
+        mirror = Neighbours.empty(len(targets), min(self.k, len(askers))) if self.both_ways else None
+        for span in spans(len(askers), _QUERIES_IN_CACHE):
+            some = askers[span]
+            theirs = lists[some]
+            theirs.offer(distances_to(queries["features"][some]), queries["number"][some], targets["number"], mirror)
+            lists.indices[some], lists.distances[some] = theirs.indices, theirs.distances
+        return mirror
+
+    def _found(self, span: slice) -> Iterator[_Found]:
+        [queries] = self.queries.read([span])
+        lists = Neighbours.empty(len(queries), self.k)
+        for batch in self._visits(queries):
+            for visit, targets in zip(batch, self.targets.read([visit.targets for visit in batch]), strict=True):
+                if mirror := self._match(queries, visit.queries, lists, targets):
+                    yield _Found(targets["row"].copy(), mirror)
+        yield _Found(queries["row"], lists)
+
+    def _entries(self, found: list[_Found]) -> Arrays:
+        rows = np.concatenate([rows.repeat(lists.indices.shape[1]) for rows, lists in found])
+        indices = np.concatenate([lists.indices.ravel() for _, lists in found])
+        distances = np.concatenate([lists.distances.ravel() for _, lists in found])
+        filled = indices != NOBODY
+        parts = (rows[filled] // self.part_rows).astype(np.uint16 if self.parts <= 1 << 16 else np.int32)
+        return {"key": parts, "row": rows[filled], "index": indices[filled], "distance": distances[filled]}
+
+    @property
+    def parts(self) -> int:
+        return ceil_div(self.result_rows, self.part_rows)
+
+    def _write_entries(self, scratch: Scratch, span: slice) -> Runs:
+        written: list[Runs] = []
+        held: list[_Found] = []
+        entries = 0
+        for found in self._found(span):
+            if entries > _ENTRIES_AT_ONCE:
+                written.append((scratch / len(written)).write_run(self._entries(held), self.parts))
+                held, entries = [], 0
+            held.append(found)
+            entries += found.lists.indices.size
+        written.append((scratch / len(written)).write_run(self._entries(held), self.parts))
+        return Runs.joined(written)
+
+    def search(self, scratch: Scratch, span: slice) -> Runs:
+        """The entries that one span of the sorted queries adds to any list, keyed by the part of the result."""
+        own = scratch / span.start
+        return own.runs_once(partial(self._write_entries, own, span))
+
+
+def merged(entries: Runs, part: int, rows: slice, k: int) -> Neighbours:
+    """The lists of one part of the result, which has these rows."""
+    lists = Neighbours.empty(rows.stop - rows.start, k)
+    held = entries.span_of(part)
+    for span in spans(held.stop - held.start, _ENTRIES_AT_ONCE):
+        [some] = entries.read([slice(held.start + span.start, held.start + span.stop)])
+        lists.take(some["row"] - rows.start, some["index"], some["distance"])
+    return lists
