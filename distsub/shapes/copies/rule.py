@@ -10,6 +10,7 @@ import numpy as np
 from distsub.arrays import Array, Arrays
 from distsub.formats import READERS, read_mesh
 from distsub.formats.names import format_of
+from distsub.geometry.mesh import Mesh
 from distsub.kinds.base import InputFile
 from distsub.kinds.copies import CopyTest, Match
 from distsub.shapes.copies import screening, sizes
@@ -26,6 +27,13 @@ class Part(NamedTuple):
     @property
     def nbytes(self) -> int:
         return self.solid.nbytes
+
+
+def loaded(file: InputFile, mesh: Mesh) -> Part:
+    """The file's mesh, or a part of it."""
+    reader = READERS[format_of(file.name).removesuffix(".gz")]
+    solid = solid_of(mesh, names_a_quantiser(file.name, file.data))
+    return Part(solid, sizes.Units(mesh.metres, reader.format_name))
 
 
 class _Attempt(NamedTuple):
@@ -53,10 +61,7 @@ class MeshCopies(CopyTest[Part]):
         return screening.area_signatures(fields, self.tolerance)
 
     def load(self, file: InputFile) -> Part:
-        mesh = read_mesh(file.name, file.data, file.side_files)
-        reader = READERS[format_of(file.name).removesuffix(".gz")]
-        solid = solid_of(mesh, names_a_quantiser(file.name, file.data))
-        return Part(solid, sizes.Units(mesh.metres, reader.format_name))
+        return loaded(file, read_mesh(file.name, file.data, file.side_files))
 
     def match(self, first: Part, second: Part) -> Match | None:
         if not screening.spreads_agree(first.solid.spreads, second.solid.spreads, self.tolerance):

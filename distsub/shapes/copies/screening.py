@@ -6,7 +6,7 @@ import numpy as np
 
 from distsub.arrays import Array, Arrays, unit
 from distsub.geometry.poses import Orbits, pose_volume
-from distsub.shapes.copies.sizes import MILLIMETRE
+from distsub.geometry.units import MILLIMETRE
 
 #: Spreads tell a thin sheet from a thicker one, which distance would not. They may differ by so many tolerances,
 _SPREAD_TOLERANCES = 3

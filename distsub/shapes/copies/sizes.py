@@ -1,10 +1,8 @@
 """When two files mean the same size, whatever units they state or leave out."""
 
-import math
 from dataclasses import dataclass
 
-MILLIMETRE = 1e-3
-_NAMES = {1e-6: "µm", MILLIMETRE: "mm", 1e-2: "cm", 0.0254: "in", 0.3048: "ft", 1.0: "m"}
+from distsub.geometry.units import MILLIMETRE, name_of
 
 
 @dataclass(frozen=True)
@@ -33,4 +31,4 @@ def unit_name(first: Units, second: Units, conversion: float) -> str | None:
         metres = second.metres / conversion
     else:
         return None
-    return next((name for size, name in _NAMES.items() if math.isclose(size, metres, rel_tol=1e-6)), f"x {metres:g} m")
+    return name_of(metres)
