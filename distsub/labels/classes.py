@@ -14,7 +14,7 @@ from distsub.errors import DistsubError
 from distsub.labels.cla import MISCELLANEOUS, cla_labels, is_cla
 from distsub.labels.csv import read_text
 from distsub.labels.finder import Finder
-from distsub.labels.globs import fixed_folders, is_glob, matches
+from distsub.labels.globs import fixed_folders, is_glob, matching
 from distsub.labels.label import Label, ViewColumn, composed, folded
 from distsub.labels.sheet import csv_labels
 from distsub.labels.sides import file_and_side
@@ -152,7 +152,7 @@ def folder_labels(ids: Sequence[str], level: int = 1, under: str = "") -> Labels
 def _glob_labels(ids: Sequence[str], glob: str, level: int, source: str) -> Labels:
     """Class folders are counted below the glob's fixed ones. A model in none is a class of its own."""
     relative = composed(glob).removeprefix(f"{source}/").removeprefix("./")
-    chosen = [position for position, name in enumerate(ids) if matches(composed(name), [relative])]
+    chosen = np.flatnonzero(matching(map(composed, ids), [relative])).tolist()
     if not chosen:
         raise DistsubError(f"{glob}: is no file, and matches none of the {len(ids):,} ids as a glob")
     depth = len(Path(fixed_folders(relative)).parts)

@@ -2,8 +2,9 @@
 
 import os
 import re
-from collections.abc import Sequence
-from fnmatch import fnmatchcase
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase, translate
+from functools import cache
 from itertools import accumulate, takewhile
 
 from distsub.labels.sides import exists
@@ -31,3 +32,20 @@ def matches(path: str, globs: Sequence[str]) -> bool:
     names = path.lower().rstrip("/").split("/")
     parts = {*names, *accumulate(names, lambda above, name: f"{above}/{name}")}
     return any(fnmatchcase(part, glob.lower().rstrip("/")) for glob in globs for part in parts)
+
+
+def matching(paths: Iterable[str], globs: Sequence[str]) -> list[bool]:
+    """As `matches`, for many paths. Each folder is tried once.
+
+    >>> matching(["a/Test/b.off", "a/testing/b.off", "c.stl"], ["*/test", "*.STL"])
+    [True, False, True]
+    """
+    if not globs:
+        return [False for _ in paths]
+    fits = re.compile("|".join(translate(glob.lower().rstrip("/")) for glob in globs)).match
+    in_folder = cache(lambda folder: bool(folder) and matches(folder, globs))
+    found = []
+    for path in map(str.lower, paths):
+        folder, _, name = path.rpartition("/")
+        found.append(in_folder(folder) or bool(fits(name) or fits(path)))
+    return found
