@@ -19,6 +19,8 @@ deployments:
   - { name: main, entrypoint: distsub.flows.verbs.evaluate_flow, work_pool: *pool }
   - { name: main, entrypoint: distsub.flows.verbs.distances_flow, work_pool: *pool }
   - { name: main, entrypoint: distsub.flows.verbs.duplicates_flow, work_pool: *pool }
+  - { name: main, entrypoint: distsub.flows.verbs.classify_flow, work_pool: *pool }
+  - { name: main, entrypoint: distsub.flows.verbs.clusters_flow, work_pool: *pool }
   - { name: main, entrypoint: distsub.flows.verbs.split_flow, work_pool: *pool }
   - { name: main, entrypoint: distsub.flows.verbs.synth_flow, work_pool: *pool }
   - { name: main, entrypoint: distsub.flows.verbs.sweep_flow, work_pool: *pool }

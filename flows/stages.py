@@ -24,7 +24,7 @@ Result = TypeVar("Result")
 RETRY_SECONDS: list[float] = [30, 120, 600]
 _PROGRESS_SECONDS = 5
 #: The stages that are long, and one pass over their tasks.
-_WITH_PROGRESS = ("describe", "match", "score", "synthesise", "confirm", "folds")
+_WITH_PROGRESS = ("describe", "match", "score", "synthesise", "confirm", "folds", "check", "classify")
 
 
 def _drop_our_tracebacks(record: logging.LogRecord) -> bool:

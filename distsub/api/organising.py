@@ -3,14 +3,122 @@
 from typing import Annotated
 
 from distsub.api.search import Index, gallery_of
-from distsub.api.verb import LabelSource, Report, Version, verb
+from distsub.api.verb import Csv, LabelSource, MethodName, Report, Version, verb
 from distsub.errors import DistsubError
 from distsub.locations import Location
 from distsub.options import Flag
-from distsub.results.organising import Split, present_split
+from distsub.results.classes import Classification, present_classification
+from distsub.results.families import Families, present_families
+from distsub.results.splits import Split, present_split
 from distsub.runtime.cluster import AnyCluster, running_on
 
-__all__ = ["split"]
+__all__ = ["classify", "clusters", "split"]
+
+
+@verb(present_classification, flow=True)
+def classify(
+    index: Location | Index,
+    *,
+    labels: LabelSource = None,
+    queries: LabelSource = None,
+    class_level: int | None = None,
+    method: MethodName = None,
+    rule: str | None = None,
+    report: Report = None,
+    csv: Csv = None,
+    at: Version = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    cluster: AnyCluster | None = None,
+    progress: bool = True,
+) -> Classification:
+    """Learn from the labelled models, suggest a class for every other, and list the labels that are doubtful.
+
+    Args:
+        index: A folder, an s3:// URL or an open `Index`.
+        labels: As for `evaluate`.
+        queries: The true classes of some of the other models, on which the suggestions are scored.
+        class_level: As for `index`.
+        method, rule, report, csv, at: As for `query`.
+        workers, scheduler, cluster, progress: Where the work runs; see `Cluster`.
+
+    Returns:
+        The suggestions with their confidence, and the doubtful labels; with `queries`, the accuracy and the confusions.
+
+    Example:
+        >>> found = distsub.classify("index", labels="*[0-7].ply")
+        >>> found["suggestions"][0]["id"], found["suggestions"][0]["suggested"]
+        ('aeroplane-000/aeroplane-000-000008.ply', 'aeroplane-000')
+    """
+    from distsub.pipeline.files.outputs import write_text
+    from distsub.pipeline.organising import output_path
+    from distsub.pipeline.organising.classify import classification_csv, classify_gallery
+
+    gallery = gallery_of(index, at)
+    indexed = gallery.search_method(method, rule)
+    report = output_path(report, labels, queries) if report else None
+    csv = output_path(csv, labels, queries) if csv else None
+    with running_on(cluster, workers, scheduler, progress) as running:
+        result = classify_gallery(gallery, indexed, labels, queries, class_level, running)
+        if csv:
+            write_text(csv, classification_csv(result), gallery.kind.private)
+        if report:
+            from distsub.pipeline.pages.organising import write_classes_report
+
+            write_classes_report(report, gallery, result, running)
+            result["report"] = str(report)
+    return result
+
+
+@verb(present_families, flow=True)
+def clusters(
+    index: Location | Index,
+    *,
+    resolution: Annotated[float, Flag("R")] = 1.0,
+    method: MethodName = None,
+    rule: str | None = None,
+    report: Report = None,
+    csv: Csv = None,
+    at: Version = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    cluster: AnyCluster | None = None,
+    progress: bool = True,
+) -> Families:
+    """Sort a gallery into families, with a typical member for each, and find the odd ones out.
+
+    Lists that the index keeps with a `top_k` of 10 or more spare it matching all pairs. Its CSV is valid as labels.
+
+    Args:
+        index: A folder, an s3:// URL or an open `Index`.
+        resolution: A higher one gives more and smaller families.
+        method, rule, report, csv, at: As for `query`.
+        workers, scheduler, cluster, progress: Where the work runs; see `Cluster`.
+
+    Returns:
+        The families by size, and the models that belong to none.
+
+    Example:
+        >>> [len(family["members"]) for family in distsub.clusters("index")["families"]]
+        [12, 12, 12, 12]
+    """
+    from distsub.pipeline.files.outputs import local_path, write_text
+    from distsub.pipeline.organising.clusters import families_csv, find_families
+
+    gallery = gallery_of(index, at)
+    indexed = gallery.search_method(method, rule)
+    report = local_path(report) if report else None
+    csv = local_path(csv) if csv else None
+    with running_on(cluster, workers, scheduler, progress) as running:
+        result = find_families(gallery, indexed, resolution, running)
+        if csv:
+            write_text(csv, families_csv(result), gallery.kind.private)
+        if report:
+            from distsub.pipeline.pages.organising import write_families_report
+
+            write_families_report(report, gallery, result, running)
+            result["report"] = str(report)
+    return result
 
 
 @verb(present_split, flow=True)
@@ -79,10 +187,9 @@ def split(
         assignment, result = split_gallery(gallery, order, out, running)
         write_text(out, assignment.csv(), gallery.kind.private)
         if report:
-            from distsub.pipeline.pages import write_page
-            from distsub.pipeline.pages.organising import split_page
+            from distsub.pipeline.pages.organising import write_split_report
 
             side_of = dict(zip(assignment.ids, assignment.sides, strict=True))
-            write_page(report, split_page(gallery, result, side_of, running), gallery.kind.private)
+            write_split_report(report, gallery, result, side_of, running)
             result["report"] = str(report)
     return result

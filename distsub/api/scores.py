@@ -26,6 +26,7 @@ def evaluate(
     rule: str | None = None,
     fuse: Annotated[str | None, Flag("RULE")] = None,
     rerank: bool = False,
+    learn: LabelSource = None,
     precision_at: Annotated[Sequence[int], Flag("K")] = PRECISION_AT,
     without_copies: bool = False,
     per: Annotated[str | None, Flag("query|class|recall")] = None,
@@ -52,6 +53,8 @@ def evaluate(
         rule: How poses are matched: assignment, min, optimal, cpca or known.
         fuse: Also score the methods fused, by sum, product, max, borda or vote; with `enrol`, also by sfbs.
         rerank: Also score each method re-ranked over the graph of nearest neighbours.
+        learn: Learn from these labels as `classify` does, and add a last row that is ranked by what was learnt.
+            They must not have any of the queries.
         precision_at: Give the precision among so many nearest targets. By default that is 10.
         without_copies: Leave a query's own copies out of its ranking, as `duplicates` finds them at any size or
             mirroring. For faces and hands, copies are identical files.
@@ -76,7 +79,7 @@ def evaluate(
 
     opened = opened_at(index, at)
     selection = Selection(labels, methods, queries, class_level, rule, fuse)
-    protocol = Protocol(rerank, precision_at, without_copies, per, enrol, folds, hands)
+    protocol = Protocol(rerank, precision_at, without_copies, per, enrol, folds, hands, learn)
     report = local_path(report) if report else None
     csv = local_path(csv) if csv else None
     with running_on(cluster, workers, scheduler, progress) as running:

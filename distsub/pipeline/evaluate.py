@@ -8,6 +8,7 @@ from distsub.arrays import several
 from distsub.errors import DistsubError
 from distsub.evaluation.rankings import Retrieval
 from distsub.evaluation.recognition import RecognitionScores
+from distsub.locations import Location
 from distsub.pipeline.files.outputs import write_text
 from distsub.pipeline.gallery import Gallery
 from distsub.pipeline.pages import write_page
@@ -35,12 +36,15 @@ class Protocol:
     enrol: int | None
     folds: int
     hands: str | None
+    learn: Location | None = None
 
     def __post_init__(self) -> None:
         if self.enrol is None and self.hands:
             raise DistsubError("--hands needs --enrol")
         if self.enrol is not None and (self.rerank or self.without_copies or self.per):
             raise DistsubError("--rerank, --without-copies and --per are for retrieval, so they cannot go with --enrol")
+        if self.enrol is not None and self.learn:
+            raise DistsubError("--learn is for retrieval, so it cannot go with --enrol")
         if self.per not in (None, *LEVELS):
             raise DistsubError(f"--per is one of {', '.join(LEVELS)}")
         depths = several(self.precision_at)
@@ -52,7 +56,9 @@ class Protocol:
         if self.enrol is not None:
             return evaluate_recognition(gallery, selection, self.enrol, self.folds, self.hands, cluster)
         depths = sorted({int(k) for k in several(self.precision_at)})
-        return evaluate_retrieval(gallery, selection, cluster, rerank=self.rerank, depths=depths, copies=copies)
+        return evaluate_retrieval(
+            gallery, selection, cluster, rerank=self.rerank, depths=depths, copies=copies, learn=self.learn
+        )
 
 
 def publish(

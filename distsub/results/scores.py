@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NotRequired, TypedDict
 
 from distsub.report import Table
-from distsub.results import Presentation
+from distsub.results import Presentation, report_remarks
 
 Protocol = Literal["retrieval", "recognition"]
 #: For each protocol, the keys of its main scores and their headings.
@@ -16,6 +16,8 @@ HEADINGS: dict[Protocol, dict[str, str]] = {
 MAIN_SCORE: dict[Protocol, str] = {"retrieval": "dcg", "recognition": "rank1"}
 #: Ends the name of a method's second result.
 RERANKED = ", re-ranked"
+#: Ends the name of the result that `learn` adds.
+LEARNT = ", learnt"
 _MOST_PRINTED_TESTS = 28
 
 
@@ -162,9 +164,7 @@ def present_evaluation(result: Evaluation) -> Presentation:
     protocol, results = result["protocol"], result["results"]
     queries = [each["queries"] for each in results]
     counts = f"{result['classes']:,} classes, {queries[0]:,} queries"
-    remarks = [f"{counts}; {result['absent']:,} labelled models are absent"]
-    if "report" in result:
-        remarks.append(f"report: {result['report']}")
+    remarks = [f"{counts}; {result['absent']:,} labelled models are absent", *report_remarks(result)]
     output = with_tests(scores_table(protocol, results), protocol, result["paired_tests"])
     artifacts = {"distsub-scores": [scores_table(protocol, results, {"queries": queries})]}
     return Presentation(output, remarks, artifacts=artifacts)

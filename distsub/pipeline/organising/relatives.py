@@ -8,7 +8,8 @@ from distsub.kinds.base import MeshKind
 from distsub.kinds.copies import CopyOptions
 from distsub.pipeline.gallery import Gallery
 from distsub.pipeline.search.duplicates.candidates import candidate_sets
-from distsub.pipeline.search.duplicates.run import find_duplicates
+from distsub.pipeline.search.duplicates.grouping import Candidates
+from distsub.pipeline.search.duplicates.run import confirmed, find_duplicates
 from distsub.results import Problem
 from distsub.results.duplicates import Duplicates
 from distsub.runtime.cluster import Cluster
@@ -33,12 +34,13 @@ class Relatives:
 
     gallery: Gallery
     cluster: Cluster
-    _found: dict[CopyOptions, Duplicates] = field(default_factory=dict)
+    #: By id: the files that could not be compared so far.
+    unchecked: dict[str, Problem] = field(default_factory=dict)
 
     def copies(self, options: CopyOptions) -> list[list[str]]:
         linked = identical_files(self.gallery)
         if isinstance(self.gallery.kind, MeshKind):
-            linked += self._duplicates(options)["groups"]
+            linked += self._noted(find_duplicates([self.gallery], options, self.cluster))["groups"]
         return linked
 
     def inseparable(self) -> list[list[str]]:
@@ -47,24 +49,26 @@ class Relatives:
         if not isinstance(self.gallery.kind, MeshKind):
             return linked
         self.gallery.require_on(self.cluster)
-        test = self.gallery.kind.copy_test(ANY_COPY)
-        candidates = self.cluster.stage("candidates", candidate_sets, [self.gallery], test, self.cluster)
-        sets = [[model.entry.id for model in each.models] for each in candidates]
-        if any(len(ids) > _SMALL_SET for ids in sets):
-            # A model is compared with its few nearest only, and those are others once any size will do.
-            for found in map(self._duplicates, (CopyOptions(), ANY_COPY)):
-                linked += found["groups"]
-                linked += [pair["ids"] for pair in found["near"]]
-        unchecked = {problem["id"] for problem in self.unchecked}
-        return linked + [ids for ids in sets if len(ids) <= _SMALL_SET or not unchecked.isdisjoint(ids)]
+        # In a large set a model is compared with its few nearest only, and those are others at its own size alone.
+        for options in (ANY_COPY, CopyOptions()):
+            test = self.gallery.kind.copy_test(options)
+            sets = self.cluster.stage("candidates", candidate_sets, [self.gallery], test, self.cluster)
+            linked += [_ids(each) for each in sets if len(each.models) <= _SMALL_SET]
+            large = [each for each in sets if len(each.models) > _SMALL_SET]
+            if not large:
+                break
+            linked += self._within(large, options)
+        return linked
 
-    @property
-    def unchecked(self) -> list[Problem]:
-        """The files that could not be compared so far."""
-        by_id = {problem["id"]: problem for found in self._found.values() for problem in found["unchecked"]}
-        return [by_id[name] for name in sorted(by_id)]
+    def _within(self, sets: list[Candidates], options: CopyOptions) -> list[list[str]]:
+        found = self._noted(confirmed([self.gallery], options, sets, self.cluster))
+        in_doubt = [ids for ids in map(_ids, sets) if not self.unchecked.keys().isdisjoint(ids)]
+        return [*found["groups"], *(pair["ids"] for pair in found["near"]), *in_doubt]
 
-    def _duplicates(self, options: CopyOptions) -> Duplicates:
-        if options not in self._found:
-            self._found[options] = find_duplicates([self.gallery], options, self.cluster)
-        return self._found[options]
+    def _noted(self, found: Duplicates) -> Duplicates:
+        self.unchecked |= {problem["id"]: problem for problem in found["unchecked"]}
+        return found
+
+
+def _ids(candidates: Candidates) -> list[str]:
+    return [model.entry.id for model in candidates.models]

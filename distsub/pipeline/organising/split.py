@@ -14,7 +14,7 @@ from distsub.labels.csv import as_csv
 from distsub.locations import Location
 from distsub.pipeline.gallery import Gallery
 from distsub.pipeline.organising.relatives import Relatives
-from distsub.results.organising import ClassSides, Side, Split
+from distsub.results.splits import ClassSides, Side, Split
 from distsub.runtime.cluster import Cluster
 
 _NO_CLASS = ""
@@ -80,7 +80,7 @@ def split_gallery(gallery: Gallery, order: Order, out: Path, cluster: Cluster) -
         kept=int((earlier[models] == sides).sum()),
         moved=assignment.ids[(earlier[models] != FREE) & (earlier[models] != sides)].tolist(),
         left_out=ids[np.setdiff1d(wanted, models)].tolist(),
-        unchecked=relatives.unchecked,
+        unchecked=list(relatives.unchecked.values()),
     )
 
 

@@ -1,6 +1,6 @@
 """The retrieval protocol of `evaluate`: every labelled model ranks the others."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -8,9 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from distsub.arrays import Array
-from distsub.errors import DistsubError
 from distsub.evaluation.rankings import Ranking, Retrieval
-from distsub.evaluation.relevance import check_classes, has_two_classes, queries_and_targets
+from distsub.evaluation.relevance import queries_and_targets
 from distsub.evaluation.retrieval import QueryScores
 from distsub.kinds.method import KNOWN_POSES, KnownPoses
 from distsub.labels.classes import Labels
@@ -19,11 +18,12 @@ from distsub.matching.fusion import FUSIONS
 from distsub.matching.rerank import NEIGHBOURS, Graph
 from distsub.pipeline.gallery import Gallery, IndexedMethod, covered_by_all
 from distsub.pipeline.pairs.tiles import stored_features
+from distsub.pipeline.scores.learnt import Lesson
 from distsub.pipeline.scores.matrix_file import MatrixFile
-from distsub.pipeline.scores.selection import Selection
-from distsub.pipeline.scores.stripes import DistanceSource, StoredFeatures, StripeScorer
+from distsub.pipeline.scores.selection import Selection, comparable, fair_matcher
+from distsub.pipeline.scores.stripes import GraphSource, StoredFeatures, StripeScorer
 from distsub.pipeline.training import field_stream
-from distsub.results.scores import RERANKED
+from distsub.results.scores import LEARNT, RERANKED
 from distsub.runtime.cluster import Cluster
 from distsub.store.rows import Rows
 
@@ -34,28 +34,14 @@ def _in_known_pose(method: KnownPoses, rows: Rows, chosen: Array) -> Array:
 
 def _stored(gallery: Gallery, indexed: IndexedMethod, labels: Labels, cluster: Cluster) -> StoredFeatures:
     method = indexed.method
-    if gallery.has_seen(indexed, labels.models):  # then its supervised step would give the answers away
-        return StoredFeatures(method.unsupervised_matcher(indexed.projection.basis, indexed.rule), indexed.models)
     if indexed.rule != KNOWN_POSES:
-        return StoredFeatures(indexed.matcher, indexed.models)
+        return StoredFeatures(fair_matcher(gallery, indexed, labels.models), indexed.models)
     assert isinstance(method, KnownPoses)
     fields = field_stream(gallery.snapshot.fields[labels.models], method.inputs, cluster)
     chosen = np.zeros(len(gallery), int)
     chosen[labels.models] = cluster.stage("known poses", method.known_poses, fields, labels.numbers())
     posed = replace(indexed.models, load=partial(_in_known_pose, method), columns=(chosen,))
     return StoredFeatures(indexed.matcher, posed)
-
-
-def comparable(labels: Labels, given: Location | None, stored: Mapping[str, IndexedMethod]) -> Labels:
-    """Methods are compared on the same models: those that all have rows for."""
-    check_classes(labels, given)
-    covered = covered_by_all(labels, stored.values())
-    if not has_two_classes(covered):
-        lacking = ", ".join(name for name, indexed in stored.items() if not indexed.covers(labels.models).all())
-        raise DistsubError(
-            f"the models with rows in {lacking} are of fewer than two classes; choose other methods with --method"
-        )
-    return covered
 
 
 def _rankings(rules: list[tuple[str, str]], fusion: str | None, scores: list[QueryScores]) -> list[Ranking]:
@@ -78,8 +64,12 @@ def evaluate_retrieval(
     rerank: bool = False,
     depths: Sequence[int] = (),
     copies: Sequence[Sequence[str]] = (),
+    learn: Location | None = None,
 ) -> Retrieval:
-    """Precision is taken at each of the `depths`. Each group of `copies` is left out of its members' rankings."""
+    """Precision is taken at each of the `depths`. Each group of `copies` is left out of its members' rankings.
+
+    What is learnt from the labels in `learn` gives a last ranking.
+    """
     names = selection.method_names(gallery, list(FUSIONS))
     stored = selection.stored_methods(gallery, names)
     labels = comparable(gallery.labels(selection.labels, selection.class_level), selection.labels, stored)
@@ -87,10 +77,11 @@ def evaluate_retrieval(
     if selection.queries:
         apart = covered_by_all(gallery.labels(selection.queries, selection.class_level), stored.values())
     queries, query_labels, targets = queries_and_targets(gallery.ids, labels, apart, copies)
+    lesson = Lesson.checked(gallery, selection, stored, learn, apart or labels) if learn else None
     gallery.require_on(cluster)
 
     everyone = labels.joined(query_labels)
-    sources: list[DistanceSource] = []
+    sources: list[GraphSource] = []
     rules = []
     for name in names:
         if name in stored:
@@ -112,5 +103,12 @@ def evaluate_retrieval(
             )
     scorer = StripeScorer(sources, selection.fuse, graphs, targets, target_order, depths)
     scores = cluster.stage("score", scorer.scores, queries, query_order, cluster)
+    rankings = _rankings(rules, selection.fuse, scores)
+    if lesson:
+        scorer = StripeScorer(
+            [lesson.distances(gallery, everyone.models, cluster)], None, [], targets, target_order, depths
+        )
+        [by_query] = cluster.stage("score", scorer.scores, queries, query_order, cluster)
+        rankings.append(Ranking(lesson.indexed.name + LEARNT, lesson.indexed.rule, False, by_query))
     query_ids = gallery.snapshot.ids[queries.models].astype(object)
-    return Retrieval(query_labels, query_ids, labels, depths, _rankings(rules, selection.fuse, scores))
+    return Retrieval(query_labels, query_ids, labels, depths, rankings)

@@ -37,6 +37,10 @@ class DistanceSource(Protocol):
 
     def distances(self, queries: Array, targets: Array) -> Array: ...
 
+
+class GraphSource(DistanceSource, Protocol):
+    """One that can be re-ranked too."""
+
     def neighbours(self, targets: Array, k: int, cluster: Cluster) -> Neighbours: ...
 
 
@@ -82,7 +86,7 @@ class StoredFeatures:
 class StripeScorer:
     """Scores each method and then any fusion of them; and, given graphs, all again after re-ranking."""
 
-    sources: list[DistanceSource]
+    sources: Sequence[DistanceSource]
     fusion: str | None
     graphs: list[Graph]
     targets: LabelledModels

@@ -1,9 +1,9 @@
-"""The results of `split`, `clusters` and `classify`."""
+"""The result of `split`."""
 
 from typing import NotRequired, TypedDict
 
 from distsub.report import Table
-from distsub.results import Presentation, Problem, first_few, problem_remarks
+from distsub.results import Presentation, Problem, absent_remarks, first_few, problem_remarks, report_remarks
 
 #: A side that is further from its share, in points, is remarked on.
 _SHARE_MISSED = 2
@@ -45,13 +45,6 @@ class Split(TypedDict):
     report: NotRequired[str]
 
 
-def _closing_remarks(absent: int, report: str | None) -> list[str]:
-    remarks = [f"{absent:,} labelled models are absent"] if absent else []
-    if report:
-        remarks.append(f"report: {report}")
-    return remarks
-
-
 def sides_table(result: Split) -> Table:
     rows = [(side["name"], side["models"], side["share"], side["wanted"]) for side in result["sides"]]
     return Table("", ["side", "models", "per cent", "wanted"], rows)
@@ -76,6 +69,6 @@ def present_split(result: Split) -> Presentation:
         if result["kept"]:
             causes += f", and {result['kept']:,} keep their side"
         remarks.append(f"the shares are missed by over {_SHARE_MISSED} points: {causes}")
-    remarks += _closing_remarks(result["absent"], result.get("report"))
+    remarks += absent_remarks(result["absent"]) + report_remarks(result)
     table = sides_table(result)
     return Presentation([table, split_summary(result)], remarks, artifacts={"distsub-split": [table]})
