@@ -128,7 +128,7 @@ class Prober:
 
     def search(self, scratch: Scratch, span: slice) -> Runs:
         """The entries that one span of the sorted queries adds to any list, keyed by the part of the result."""
-        own = scratch / span.start
+        own: Scratch = scratch / span.start
         return own.runs_once(partial(self._write_entries, own, span))
 
 

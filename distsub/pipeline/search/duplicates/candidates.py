@@ -1,40 +1,114 @@
 """Sets of models that may hold copies of each other. No method is used, and no number of copies crowds one out."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy.cluster.hierarchy import DisjointSet
 from scipy.spatial import KDTree
 
-from distsub.arrays import Array, groups
+from distsub.arrays import Array
 from distsub.kinds.copies import CopyTest
+from distsub.matching.linking import linked_sets, main_axes
 from distsub.pipeline.gallery import Gallery
-from distsub.pipeline.search.duplicates.grouping import Candidates, Model, least_distances
+from distsub.pipeline.search.duplicates.grouping import Candidates, Model
 from distsub.runtime.cluster import Cluster
 from distsub.store.rows import Rows
 
-#: A model within this distance of another needs no search of its own, if that one's reaches so much further.
-_COVERED = 0.25
+_KEY_SECONDS = 3e-5
 _SIGNATURE_SECONDS = 3e-4
+#: The whole signatures of more models than this are not held. A first round then takes them along a few axes.
+_MOST_HELD = 100_000
+_SKETCH_AXES = 32
+#: Those axes come from so many stretches of so many models.
+_STRETCHES = 16
+_STRETCH = 128
 
 
 def candidate_sets(galleries: Sequence[Gallery], test: CopyTest[Any], cluster: Cluster) -> list[Candidates]:
     """No model of one set can be a copy or a near copy of a model of another. Each set draws on every gallery."""
-    keys = np.concatenate([test.keys(each.snapshot.fields.read_all(test.key_fields)) for each in galleries])
-    paired = _has_partner(keys)
-    if not paired.any():
+    pool = _Pool(galleries, cluster)
+    across = len(galleries) > 1
+    keys = pool.read(np.arange(len(pool.sides)), partial(_read_keys, test), _KEY_SECONDS)
+    chosen = np.flatnonzero(_has_partner(keys))
+    if len(chosen) > _MOST_HELD:
+        chosen = _close_in_sketch(pool, chosen, keys[chosen], test)
+    if not len(chosen):
         return []
-    models = []
-    signatures = []
-    paired_by_gallery = np.split(paired, np.cumsum([len(each) for each in galleries[:-1]], dtype=int))
-    for number, gallery in enumerate(galleries):
-        positions = np.flatnonzero(paired_by_gallery[number])
-        models += [Model(number, gallery.source, entry) for entry in gallery.entries(positions.tolist())]
-        signatures += signatures_of(gallery.snapshot.fields[positions], test, cluster)
-    everyone = Candidates(models, keys[paired], np.array(signatures))
-    return [everyone.take(members) for members in _linked(everyone, len(galleries) > 1) if len(members) > 1]
+    signatures = pool.read(chosen, partial(_read_signatures, test), _SIGNATURE_SECONDS)
+    # Across galleries a set reaches further, so as to take in the copies that a model has in its own.
+    sets = linked_sets(keys[chosen], signatures, pool.sides[chosen], wide=across)
+    sets = [members for members in sets if len(set(pool.sides[chosen[members]])) == len(galleries)]
+    return [Candidates(pool.models(chosen[members]), keys[chosen[members]], signatures[members]) for members in sets]
+
+
+@dataclass
+class _Pool:
+    """The models of all galleries, numbered one gallery after another."""
+
+    galleries: Sequence[Gallery]
+    cluster: Cluster
+
+    def __post_init__(self) -> None:
+        sizes = [len(gallery) for gallery in self.galleries]
+        self.sides = np.arange(len(sizes)).repeat(sizes)
+        self._positions = np.concatenate([np.arange(size) for size in sizes])
+
+    def _by_gallery(self, ascending: Array) -> list[tuple[int, Array]]:
+        sides = self.sides[ascending]
+        return [(side, self._positions[ascending[sides == side]]) for side in np.unique(sides).tolist()]
+
+    def read(self, ascending: Array, compute: Callable[[Rows], Array], row_seconds: float) -> Array:
+        parts = [self.galleries[side].snapshot.fields[positions] for side, positions in self._by_gallery(ascending)]
+        found = [_computed(rows, compute, row_seconds, self.cluster) for rows in parts]
+        return found[0] if len(found) == 1 else np.concatenate(found)
+
+    def models(self, ascending: Array) -> list[Model]:
+        models = []
+        for side, positions in self._by_gallery(ascending):
+            gallery = self.galleries[side]
+            models += [Model(side, gallery.source, entry) for entry in gallery.entries(positions.tolist())]
+        return models
+
+
+def _computed(rows: Rows, compute: Callable[[Rows], Array], row_seconds: float, cluster: Cluster) -> Array:
+    """A row of numbers for each row of fields, from the workers."""
+    blocks = rows.blocks()
+    out = np.empty(0)
+    for at, found in cluster.map(compute, (rows[block] for block in blocks), row_seconds * len(rows), len(blocks)):
+        if not len(out):
+            out = np.empty((len(rows), *found.shape[1:]), found.dtype)
+        out[blocks[at]] = found
+    return out
+
+
+def signatures_of(rows: Rows, test: CopyTest[Any], cluster: Cluster) -> Array:
+    return _computed(rows, partial(_read_signatures, test), _SIGNATURE_SECONDS, cluster)
+
+
+def _read_keys(test: CopyTest[Any], rows: Rows) -> Array:
+    return test.keys(rows.read_all(test.key_fields))
+
+
+def _read_signatures(test: CopyTest[Any], rows: Rows) -> Array:
+    return test.signatures(rows.read_all(test.signature_fields))
+
+
+def _read_sketches(test: CopyTest[Any], axes: Array, rows: Rows) -> Array:
+    sketches: Array = _read_signatures(test, rows) @ axes
+    return sketches
+
+
+def _close_in_sketch(pool: _Pool, chosen: Array, keys: Array, test: CopyTest[Any]) -> Array:
+    """Those of the chosen that may be in a set."""
+    some = np.concatenate([stretch[:_STRETCH] for stretch in np.array_split(chosen, _STRETCHES)])
+    axes = main_axes(pool.read(some, partial(_read_signatures, test), _SIGNATURE_SECONDS), _SKETCH_AXES)
+    sketches = pool.read(chosen, partial(_read_sketches, test, axes), _SIGNATURE_SECONDS)
+    is_linked = np.zeros(len(chosen), bool)
+    for members in linked_sets(keys, sketches, wide=len(pool.galleries) > 1):
+        is_linked[members] = True
+    return chosen[is_linked]
 
 
 def _has_partner(keys: Array) -> Array:
@@ -48,47 +122,3 @@ def _has_partner(keys: Array) -> Array:
     to_nearest_other = KDTree(points).query(points, k=[2], p=np.inf, distance_upper_bound=1)[0][:, 0]
     has_partner: Array = (is_shared | np.isfinite(to_nearest_other))[point_of].any(1)
     return has_partner
-
-
-def signatures_of(rows: Rows, test: CopyTest[Any], cluster: Cluster) -> list[Array]:
-    batches = rows.blocks()
-    seconds = _SIGNATURE_SECONDS * len(rows)
-    found = cluster.gather(partial(_read_signatures, test), [rows[batch] for batch in batches], seconds)
-    by_position: dict[int, Array] = {}
-    for batch, signatures in zip(batches, found, strict=True):
-        by_position.update(zip(batch.tolist(), signatures, strict=True))
-    return [by_position[position] for position in range(len(rows))]
-
-
-def _read_signatures(test: CopyTest[Any], rows: Rows) -> Array:
-    return test.signatures(rows.read_all(test.signature_fields))
-
-
-def _linked(candidates: Candidates, across: bool) -> list[Array]:
-    """Connected components, without listing the pairs within a crowd of copies."""
-    keys = candidates.keys
-    signatures = candidates.signatures
-    galleries = np.array([model.gallery for model in candidates.models])
-    count, readings, _ = keys.shape
-    tree = KDTree(keys.reshape(count * readings, -1))
-    components = DisjointSet(range(count))
-    joined_to = np.arange(count)
-    covered = np.zeros(count, bool)
-    for model in range(count):
-        if covered[model]:
-            continue
-        around = np.unique(np.concatenate(tree.query_ball_point(keys[model], 1 + _COVERED, p=np.inf)) // readings)
-        near = around[least_distances(signatures[model], signatures[around], order=2) <= 1 + _COVERED]
-        is_fellow = galleries[near] == galleries[model]
-        key_gaps = np.abs(keys[near] - keys[model]).max((1, 2))
-        signature_gaps = np.linalg.norm(signatures[near] - signatures[model], axis=2).max(1)
-        is_covered = is_fellow & (np.maximum(key_gaps, signature_gaps) <= _COVERED)
-        covered[near[is_covered]] = True
-        if across:
-            if is_fellow.all():
-                continue
-            near = near[is_covered | ~is_fellow]
-        for other in np.unique(joined_to[near]).tolist():
-            components.merge(model, other)
-        joined_to[near] = model
-    return groups(np.array([components[model] for model in range(count)]))
