@@ -7,7 +7,7 @@ from pathlib import Path
 from benchmarks.common import Bench
 
 QUICK = ["matching", "describing", "fitting"]
-LONG = ["commands", "nightly", "memory", "robustness", "duplicates", "faces", "hands"]
+LONG = ["commands", "nightly", "memory", "robustness", "duplicates", "neighbours", "faces", "hands"]
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("data", type=Path)

@@ -28,12 +28,21 @@ def pair_seconds(indexed, count):
     return best(lambda: against(features)) / count**2
 
 
-def faiss_top(features, widths, k):
-    """One index a frame, queried with all 48 poses; a model's score is its best over both."""
-    scores, found = [], []
+def faiss_indexes(features, description="Flat"):
+    """One for each frame."""
+    indexes = []
     for frame in features.swapaxes(0, 1):
-        index = faiss.IndexFlatIP(frame.shape[1])
+        index = faiss.index_factory(frame.shape[1], description, faiss.METRIC_INNER_PRODUCT)
+        index.train(np.ascontiguousarray(frame))
         index.add(np.ascontiguousarray(frame))
+        indexes.append(index)
+    return indexes
+
+
+def faiss_top(indexes, features, rows, widths, k):
+    """The models in these rows, each queried in all 48 poses. A target's score is its best over poses and frames."""
+    scores, found = [], []
+    for index, frame in zip(indexes, features[rows].swapaxes(0, 1), strict=True):
         blocks = unflatten(frame, widths)
         for pose in range(poses.COUNT):
             posed = flatten(
@@ -43,7 +52,10 @@ def faiss_top(features, widths, k):
             scores.append(cosines)
             found.append(neighbours)
     ranked = np.take_along_axis(np.hstack(found), np.argsort(-np.hstack(scores), 1), 1)
-    return [[other for other in dict.fromkeys(row) if other != own][:k] for own, row in enumerate(ranked.tolist())]
+    return [
+        [other for other in dict.fromkeys(row) if other != own][:k]
+        for own, row in zip(rows, ranked.tolist(), strict=True)
+    ]
 
 
 def main(bench):
@@ -55,7 +67,10 @@ def main(bench):
         indexed, serial, lists = gallery.method(), distsub.Cluster(workers=0), {}
         features = indexed.models.read()
         ours = best(lambda: lists.update(ours=nearest(indexed.matcher, indexed.models, 10, serial)))
-        theirs = best(lambda: lists.update(theirs=faiss_top(features, indexed.matcher.widths, 10)), 1)
+        everyone, widths = range(len(features)), indexed.matcher.widths
+        theirs = best(
+            lambda: lists.update(theirs=faiss_top(faiss_indexes(features), features, everyone, widths, 10)), 1
+        )
     show("exact top 10 of PSB", ours, "faiss IndexFlatIP with 48 poses", theirs)
     distances = np.take_along_axis(indexed.matcher.against(features)(features), np.array(lists["theirs"]), 1)
     print(f"  the same neighbours, ties aside: {np.allclose(distances, lists['ours'].distances, atol=1e-5)}")

@@ -45,8 +45,8 @@ def distances(
         index: A folder, an s3:// URL or an open `Index`.
         out: The result. A .zarr may be on S3.
         top_k: Keep only so many nearest neighbours of each query.
-        recall: With `top_k`, find at least this share of the true neighbours, such as 0.99, which in a large gallery
-            is much quicker than finding all. It is measured on a sample, and every distance is still exact.
+        recall: Find at least this share of each model's nearest, such as 0.99, on average. In a large gallery that is
+            much quicker than finding all. It is measured on a sample, and every distance is still exact.
         rerank: With `top_k`, choose and order them by re-ranking over the graph of nearest neighbours.
         labels: Match only the models of this .cla or CSV file, folder of the source or glob.
         queries, class_level: As for `evaluate`.

@@ -22,7 +22,12 @@ Lines = dict[str, tuple[Sequence[float], Sequence[Any]]]
 
 
 def _run(
-    work: Path, count: int, synthesise: Callable[..., object], methods: Sequence[str], cluster: Cluster
+    work: Path,
+    count: int,
+    synthesise: Callable[..., object],
+    methods: Sequence[str],
+    recall: float | None,
+    cluster: Cluster,
 ) -> ScaleRun:
     from distsub.experiments.usage import measured
     from distsub.store.storage import Storage
@@ -37,7 +42,7 @@ def _run(
     with measured() as stages["index"]:
         index(source, store, methods=methods, cluster=cluster)
     with measured() as stages["top 10"]:
-        distances(store, work / f"top-{count}.zarr", top_k=10, cluster=cluster)
+        distances(store, work / f"top-{count}.zarr", top_k=10, recall=recall, cluster=cluster)
     with measured() as stages["evaluate"]:
         results = evaluate(store, cluster=cluster)["results"]
     megabytes = sum(Storage.at(store).sizes().values()) / 1e6
@@ -70,6 +75,7 @@ def scale(
     *,
     sizes: Annotated[Sequence[int], Flag(name="--size")],
     methods: MethodNames = (),
+    recall: float | None = None,
     classes: int | None = None,
     seed: int = 0,
     difficulty: float = 1.0,
@@ -86,6 +92,7 @@ def scale(
         work: A folder for the galleries, their indexes and scaling.html.
         sizes: A number of models.
         methods: A method to index with. By default it is equivariant.
+        recall: As for `distances`.
         classes, seed, difficulty, source, labels: As for `synth`.
         workers, scheduler, cluster, progress: Where the work runs; see `Cluster`.
 
@@ -98,12 +105,14 @@ def scale(
     """
     from distsub.pipeline.files.outputs import local_path
     from distsub.pipeline.pages import write_page
+    from distsub.pipeline.search.distances import Wanted
 
     if not len(sizes):
         raise DistsubError("give at least one --size")
+    Wanted(top_k=10, recall=recall, rerank=False).check()
     report = local_path(Path(work, "scaling.html"))
     synthesise = partial(synth, classes=classes, seed=seed, difficulty=difficulty, source=source, labels=labels)
     with running_on(cluster, workers, scheduler, progress) as running:
-        runs = [_run(report.parent, int(size), synthesise, methods, running) for size in sorted(set(sizes))]
+        runs = [_run(report.parent, int(size), synthesise, methods, recall, running) for size in sorted(set(sizes))]
     write_page(report, Page("Scaling", f"Synthetic galleries, seed {seed}.", _sections(runs)))
     return {"runs": runs, "report": str(report)}
