@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from distsub.arrays import Array
+from distsub.arrays import Array, spans
 from distsub.kernels.jit import kernel
 from distsub.matching.neighbours import Neighbours, sort_keys
 
@@ -29,6 +29,7 @@ _NEGLIGIBLE = 1e-4
 _LEAST_RADIUS = np.float32(1e-6)
 _LEAST_DEGREE = 1e-12
 _LEAST_DISTANCE = np.float32(1e-9)
+_LISTS_AT_ONCE = 4096
 
 
 def _affinity(scaled: Array, mutual: Array) -> Array:
@@ -87,24 +88,15 @@ class Edges(NamedTuple):
     weights: Array
 
 
-class _Pairs(NamedTuple):
-    """Targets of which at least one lists the other. Each pair comes both ways, sorted by row."""
-
-    rows: Array
-    columns: Array
-    distances: Array
-    mutual: Array
-
-    @classmethod
-    def of(cls, lists: Neighbours) -> "_Pairs":
-        count, k = lists.indices.shape
-        listing = np.arange(count).repeat(k)
-        listed = lists.indices.ravel().astype(np.int64)
-        both_ways = np.concatenate([listing * count + listed, listed * count + listing])
-        pairs, first, occurrences = np.unique(both_ways, return_index=True, return_counts=True)
-        rows, columns = np.divmod(pairs, count)
-        distances = np.tile(lists.distances.ravel(), 2)[first]
-        return cls(rows, columns, distances, mutual=occurrences > 1)
+def _listed_affinities(lists: Neighbours, radii: Array) -> Array:
+    """Of each entry. A pair that lists each other has half of its affinity in either list."""
+    affinities = np.empty(lists.indices.shape, np.float32)
+    for span in spans(len(radii), _LISTS_AT_ONCE):
+        listed = lists.indices[span]
+        mutual = (lists.indices[listed] == np.arange(span.start, span.stop)[:, None, None]).any(2)
+        scaled = lists.distances[span] / np.sqrt(radii[span, None] * radii[listed])
+        affinities[span] = _affinity(scaled, mutual) / (1 + mutual)
+    return affinities
 
 
 @dataclass(frozen=True)
@@ -119,17 +111,25 @@ class Graph:
     @classmethod
     def of(cls, lists: Neighbours) -> "Graph":
         """From each target's nearest others. The gallery needs at least two models."""
+        from scipy.sparse import csr_array
+
         count = len(lists.indices)
         filled = Neighbours(lists.indices[:, : count - 1], lists.distances[:, : count - 1])
         radii = filled.distances.mean(1) + _LEAST_RADIUS
         horizons = filled.distances[:, -1]
 
-        rows, columns, distances, mutual = _Pairs.of(filled)
-        affinities = _affinity(distances / np.sqrt(radii[rows] * radii[columns]), mutual)
-        degrees = np.bincount(rows, affinities, count) + _LEAST_DEGREE
-        weights = affinities / np.sqrt(degrees[rows] * degrees[columns])
-        starts = np.searchsorted(rows, np.arange(count + 1))
-        return cls(radii, horizons, degrees, Edges(starts, columns.astype(np.int32), weights.astype(np.float32)))
+        starts = np.arange(count + 1, dtype=np.int32) * filled.indices.shape[1]
+        listed = csr_array(
+            (_listed_affinities(filled, radii).ravel(), filled.indices.flatten(), starts), (count, count)
+        )
+        listed.sort_indices()
+        both_ways = listed + listed.T
+        degrees = both_ways.sum(1).astype(float) + _LEAST_DEGREE
+        scales = (degrees**-0.5).astype(np.float32)
+        both_ways.data *= scales.repeat(np.diff(both_ways.indptr))
+        both_ways.data *= scales[both_ways.indices]
+        edges = Edges(both_ways.indptr.astype(np.int64), both_ways.indices.astype(np.int32, copy=False), both_ways.data)
+        return cls(radii, horizons, degrees, edges)
 
     def rerank(self, distances: Array, own: int = -1) -> Array:
         """New scores, lowest first, from a query's distances to all targets. `own` is its place among them."""
