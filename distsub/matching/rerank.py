@@ -126,8 +126,7 @@ class Graph:
         both_ways = listed + listed.T
         degrees = both_ways.sum(1).astype(float) + _LEAST_DEGREE
         scales = (degrees**-0.5).astype(np.float32)
-        both_ways.data *= scales.repeat(np.diff(both_ways.indptr))
-        both_ways.data *= scales[both_ways.indices]
+        both_ways.data *= scales.repeat(np.diff(both_ways.indptr)) * scales[both_ways.indices]
         edges = Edges(both_ways.indptr.astype(np.int64), both_ways.indices.astype(np.int32, copy=False), both_ways.data)
         return cls(radii, horizons, degrees, edges)
 
