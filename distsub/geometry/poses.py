@@ -101,6 +101,13 @@ class Orbits:
         return [(rows @ gathered).reshape(len(fields), d, -1) for rows, d in zip(_FOURIER, DEGREES, strict=True)]
 
 
+class Unmoved:
+    """In place of the orbits of a field that the poses leave alone. Its spectrum is the first block, and no other."""
+
+    def spectrum(self, fields: Array) -> list[Array]:
+        return [fields.reshape(len(fields), 1, -1)]
+
+
 def _block_products(first: Array, second: Array) -> Array:
     """(first, second, d * d): a @ b.T for each pair of blocks (d, width), all in one matrix product."""
     _, d, width = first.shape

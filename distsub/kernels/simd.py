@@ -1,7 +1,7 @@
 """Short vectors for Numba kernels, where LLVM's auto-vectoriser would not keep values in registers.
 
 The operations are plain LLVM vector instructions, so they run on any processor. In a kernel, a vector
-works with the operators + - * (and | << for integers), and a scalar operand is repeated in every lane.
+works with the operators + - * / (and | << for integers), and a scalar operand is repeated in every lane.
 """
 
 import operator
@@ -146,6 +146,7 @@ def _define_operator(function: Any, *, integers: str, floats: str = "") -> None:
 _define_operator(operator.add, integers="add", floats="fadd")
 _define_operator(operator.sub, integers="sub", floats="fsub")
 _define_operator(operator.mul, integers="mul", floats="fmul")
+_define_operator(operator.truediv, integers="sdiv", floats="fdiv")
 _define_operator(operator.or_, integers="or_")
 _define_operator(operator.lshift, integers="shl")
 

@@ -9,9 +9,14 @@ from distsub.shapes.depth import depth_images
 from distsub.shapes.pooling import pooling
 from distsub.shapes.surface import Surface
 
-#: A view is a depth image, PIXELS square, of the cube that reaches BOX mean radii from the centre.
-BOX = 2.25
+#: A view is a depth image, PIXELS square, of a box that reaches BOX times as far as the surface, along each axis.
+BOX = 1.73
 PIXELS = 64
+#: The surface's reach is a soft maximum, whose sharpness is this many per standard deviation.
+_SHARPNESS = 4
+#: In mean radii. These keep a flat sheet from being stretched until its noise fills the view.
+_LEAST_DEVIATION = 0.01
+_LEAST_REACH = 0.14
 #: It is summed up by CELLS x CELLS histograms, each of BINS directions.
 CELLS = 6
 BINS = 16
@@ -81,10 +86,27 @@ def _histograms(images: Array, rows: Array) -> None:
                     store(rows, second, fma(upper_share, cells, load8(rows, second)))
 
 
+def _bounds(surface: Surface, frame: Array) -> tuple[Array, Array]:
+    """The middle and the half lengths of a box around the surface. A thin aerial or a stray bit hardly moves it."""
+    variances = np.einsum("ia,ij,ja->a", frame, surface.covariance, frame)
+    softness = np.sqrt(variances + _LEAST_DEVIATION**2) / _SHARPNESS
+    exponents = (frame / softness).T.astype(np.float32) @ surface.points[:, :3].T
+    growth = np.exp(exponents.clip(-40, 40))  # beyond which single precision would overflow
+    weights = np.ascontiguousarray(surface.points[:, 3])
+    high = softness * np.log(growth @ weights)
+    low = -softness * np.log(np.reciprocal(growth) @ weights)
+    return (high + low) / 2, np.hypot((high - low) / 2, _LEAST_REACH)
+
+
 def contour_field(surface: Surface, frame: Array) -> Array:
-    """(view, bin, cell, cell): the square roots of histograms of slope direction."""
+    """(view, bin, cell, cell): the square roots of histograms of slope direction.
+
+    The surface is stretched to fill a cube, so that a long table and a square one have their legs in the same cells.
+    Its proportions are left to the orientation field.
+    """
     views = len(_VIEWS)
-    images = depth_images(surface.vertices, surface.faces, _LINES @ frame.T, PIXELS, BOX)
+    middle, reaches = _bounds(surface, frame)
+    images = depth_images(surface.vertices, surface.faces, _LINES @ (frame / reaches).T, PIXELS, BOX, frame @ middle)
     rows = np.zeros((views, PIXELS, BINS * _PADDED_CELLS), np.float32)
     _histograms(images.reshape(views, PIXELS, -1), rows)
     padded = (_POOLING @ rows).reshape(views, CELLS, BINS, _PADDED_CELLS)

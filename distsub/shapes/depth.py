@@ -11,6 +11,7 @@ _LANE_NUMBERS = np.arange(LANES, dtype=np.float32)
 _EDGE = np.float32(-1e-4)
 #: In square pixels, doubled. A smaller triangle is seen edge-on, and its plane cannot be solved for.
 _LEAST_AREA = 1e-7
+_ORIGIN = np.zeros(3)
 
 
 @kernel
@@ -45,18 +46,18 @@ def _draw(points: Array, faces: Array, images: Array) -> None:
                 store(images, back + at, greater(load(images, back + at), if_less(inside, _EDGE, 0, 1 - z)))
 
 
-def _projections(axes: Array, size: int, box: float) -> Array:
+def _projections(axes: Array, size: int, box: float, centre: Array) -> Array:
     """(view, 3, 4): from homogeneous coordinates to pixel row, pixel column and nearness."""
     middle = (size - 1) / 2
     scales = np.array([size, size, 1]) / (2 * box)
     projections = np.empty((len(axes), 3, 4), np.float32)
     projections[:, :, :3] = axes * scales[:, None]
-    projections[:, :, 3] = middle, middle, 0.5
+    projections[:, :, 3] = (middle, middle, 0.5) - projections[:, :, :3] @ centre
     return projections
 
 
-def depth_images(vertices: Array, faces: Array, axes: Array, size: int, box: float) -> Array:
-    """(view, front or back, size, size or more): nearness, from 0 (empty) to 1, in the cube [-box, box]^3.
+def depth_images(vertices: Array, faces: Array, axes: Array, size: int, box: float, centre: Array = _ORIGIN) -> Array:
+    """(view, front or back, size, size or more): nearness, from 0 (empty) to 1, within `box` of the centre.
 
     `axes` is (view, 3, 3), with rows for the image's two axes and the direction of the eye in front.
     Columns past `size` are padding.
@@ -64,6 +65,6 @@ def depth_images(vertices: Array, faces: Array, axes: Array, size: int, box: flo
     homogeneous = np.ones((len(vertices), 4), np.float32)
     homogeneous[:, :3] = vertices
     images = np.zeros((len(axes), 2, size, size + LANES), np.float32)
-    for projection, front_and_back in zip(_projections(axes, size, box), images, strict=True):
+    for projection, front_and_back in zip(_projections(axes, size, box, centre), images, strict=True):
         _draw(homogeneous @ projection.T, faces, front_and_back)
     return images

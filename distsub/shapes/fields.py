@@ -6,6 +6,7 @@ from distsub.arrays import Array, Arrays
 from distsub.geometry.mesh import Mesh, affine
 from distsub.shapes.contour import contour_field
 from distsub.shapes.frames import principal_frame, rectilinear_frame
+from distsub.shapes.local import local_field
 from distsub.shapes.orientation import orientation_field
 from distsub.shapes.surface import Surface, normalise
 from distsub.shapes.voxels import voxelise
@@ -20,6 +21,11 @@ def _quantised(field: Array) -> Array:
     root = np.sqrt(field / peak)
     tamed = root * np.sqrt(root)
     return np.asarray(tamed * LEVELS + 0.5, np.uint8)
+
+
+def _signed_bytes(field: Array) -> Array:
+    peak = max(np.abs(field).max(), 1e-12)
+    return np.rint(field * (127 / peak)).astype(np.int8)
 
 
 def _extent(vertices: Array, faces: Array) -> Array:
@@ -45,6 +51,7 @@ def describe_mesh(mesh: Mesh, resolution: int, box: float) -> Arrays:
         "occupancy": np.packbits(voxelise(aligned, surface.faces, resolution, box)),
         "contour": np.stack([_quantised(contour_field(surface, frame)) for frame in frames]),
         "orientation": np.stack([_quantised(orientation_field(surface, frame)) for frame in frames]),
+        "local": _signed_bytes(local_field(surface, principal)),
         "transform": affine(principal.T / surface.radius, -surface.centre @ principal / surface.radius),
         "extent": _extent(aligned, surface.faces) * surface.radius,
         "spread": _spread(surface),

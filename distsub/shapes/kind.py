@@ -33,7 +33,7 @@ class Shapes(MeshKind):
     box: float = between(2.5, 0.5, 10.0)
 
     name = "shape"
-    revision = 2
+    revision = 3
     extensions = frozenset(formats.READERS)
     plain_formats = frozenset({".obj", ".off", ".ply", ".stl", ".xyz", ".pts", ".npy"})
     picture_fields = ("occupancy", "transform")
@@ -43,6 +43,7 @@ class Shapes(MeshKind):
         "occupancy": Field(("voxel_byte",), "the R x R x R voxels that the surface touches, as packed bits"),
         "contour": Field(("frame", "view", "slope", "u", "v"), "slope directions in 18 depth views"),
         "orientation": Field(("frame", "facing", "x", "y", "z"), "area by cell and by the way it faces"),
+        "local": Field(("moment",), "how the neighbourhoods of its points vary, whatever its pose"),
         "transform": Field(("row", "column"), "from the file's coordinates to the normalised principal frame"),
         "extent": Field(("axis",), "length along each principal axis, in the file's units"),
         "spread": Field(("axis",), "standard deviation along each principal axis, in radii"),

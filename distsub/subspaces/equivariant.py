@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from distsub.arrays import Array
-from distsub.geometry.poses import DEGREES, Orbits
+from distsub.geometry.poses import DEGREES, Orbits, Unmoved
 from distsub.subspaces.pca import Eigenpairs, with_fixed_signs
 
 
@@ -77,7 +77,7 @@ class Statistics:
         return scatter.principal_axes(numbers // degree + 1, total, self.count * degree)
 
 
-def statistics(orbits: Orbits, fields: Array) -> Statistics:
+def statistics(orbits: Orbits | Unmoved, fields: Array) -> Statistics:
     first, *rest = (block.reshape(-1, block.shape[2]) for block in orbits.spectrum(fields))
     first = first.astype(np.float64)  # its mean is large beside its spread; the other blocks have none
     return Statistics(len(fields), first.sum(0), [Scatter(rows) for rows in (first, *rest)])
@@ -92,7 +92,7 @@ class EquivariantBasis:
     def from_statistics(cls, totals: Statistics, numbers: int, whitening: float) -> "EquivariantBasis":
         """The directions of most variance that fit in `numbers` numbers a row."""
         mean = totals.total / totals.count
-        axes = [totals.principal_axes(block, numbers) for block in range(len(DEGREES))]
+        axes = [totals.principal_axes(block, numbers) for block in range(len(totals.scatters))]
         rounding_noise = 1e-9 * mean @ mean
         cut = max(_first_variance_left_out(axes, numbers), rounding_noise)
         projections = []
@@ -120,6 +120,6 @@ class EquivariantBasis:
 
 def _first_variance_left_out(axes: list[Eigenpairs], numbers: int) -> float:
     """An axis takes as many numbers as its block's degree, and is kept whole or not at all."""
-    per_number = [block.values.repeat(degree) for block, degree in zip(axes, DEGREES, strict=True)]
+    per_number = [block.values.repeat(degree) for block, degree in zip(axes, DEGREES, strict=False)]
     descending = np.sort(np.concatenate(per_number))[::-1]
     return float(descending[numbers]) if len(descending) > numbers else 0.0

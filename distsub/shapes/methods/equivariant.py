@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from distsub.arrays import Array, Arrays, spans, unit
-from distsub.geometry.poses import DEGREES, Orbits, Posing, pose_volume
+from distsub.geometry.poses import DEGREES, Orbits, Posing, Unmoved, pose_volume
 from distsub.kinds.method import Basis, Method, Projector, Training
 from distsub.matching import Matcher
 from distsub.matching.equivariant import EquivariantMatcher, flatten
@@ -24,7 +24,7 @@ _ALWAYS_SYNTHETIC = 32
 class Part:
     """One field's share of the features."""
 
-    posing: Posing
+    posing: Posing | None  #: None for a field that needs no frame, and so has only one
     numbers: int
     weight: float
 
@@ -36,7 +36,7 @@ def _without_frames(field: Array) -> Array:
 
 @dataclass(frozen=True)
 class _FittedPart:
-    orbits: Orbits
+    orbits: Orbits | Unmoved
     basis: EquivariantBasis
     weight: float
 
@@ -45,31 +45,40 @@ class _FittedPart:
         return np.array([projection.shape[1] for projection in self.basis.projections])
 
     def to_arrays(self, name: str) -> Arrays:
-        visits = (self.orbits.positions + 1) * np.sign(self.orbits.weights)
-        return {
-            f"{name}_orbits": visits.astype(np.int32),
+        arrays = {
             f"{name}_mean": self.basis.mean,
             f"{name}_projections": np.concatenate([each.ravel() for each in self.basis.projections]),
             f"{name}_widths": self.widths,
         }
+        if isinstance(self.orbits, Orbits):
+            visits = (self.orbits.positions + 1) * np.sign(self.orbits.weights)
+            arrays[f"{name}_orbits"] = visits.astype(np.int32)
+        return arrays
 
     @classmethod
-    def from_arrays(cls, arrays: Basis, name: str, weight: float) -> "_FittedPart":
-        orbits = Orbits.visiting(arrays[f"{name}_orbits"])
-        heights = np.multiply(DEGREES, orbits.positions.shape[1])
+    def from_arrays(cls, arrays: Basis, name: str, part: Part) -> "_FittedPart":
+        orbits = Orbits.visiting(arrays[f"{name}_orbits"]) if part.posing else Unmoved()
+        mean = arrays[f"{name}_mean"]
         widths = arrays[f"{name}_widths"]
+        heights = np.multiply(DEGREES[: len(widths)], len(mean))
         pieces = np.split(arrays[f"{name}_projections"], np.cumsum(heights * widths)[:-1])
         projections = [
             piece.reshape(height, width) for piece, height, width in zip(pieces, heights, widths, strict=True)
         ]
-        return cls(orbits, EquivariantBasis(arrays[f"{name}_mean"], projections), weight)
+        return cls(orbits, EquivariantBasis(mean, projections), part.weight)
 
-    def project(self, field: Array) -> list[Array]:
-        """Ten blocks whose squared norms add up to the part's weight."""
+    def project(self, field: Array, frames: int) -> list[Array]:
+        """Blocks with a row for each frame of each model, whose squared norms add up to the part's weight."""
         blocks = self.basis.project(self.orbits.spectrum(_without_frames(field)))
         squared_norms = sum(np.square(block).sum((1, 2)) for block in blocks)
         scales = np.sqrt(np.float32(self.weight) / (squared_norms + 1e-30))
-        return [block * scales[:, None, None] for block in blocks]
+        repeats = frames // field.shape[1]
+        return [(block * scales[:, None, None]).repeat(repeats, axis=0) for block in blocks]
+
+
+def _joined(by_part: list[list[Array]]) -> list[Array]:
+    """Each block with the columns of all the parts that have it."""
+    return [np.concatenate([blocks[at] for blocks in by_part if at < len(blocks)], 2) for at in range(len(DEGREES))]
 
 
 @dataclass(frozen=True)
@@ -92,37 +101,37 @@ class EquivariantMethod(Method):
     def field(self, name: str, stored: Arrays) -> Array:
         """The field of one part, as (model, frame, ...) float32."""
 
-    def _statistics(self, orbits: dict[str, Orbits], stored: Arrays) -> list[Statistics]:
+    def _statistics(self, orbits: dict[str, Orbits | Unmoved], stored: Arrays) -> list[Statistics]:
         return [statistics(each, _without_frames(self.field(name, stored))) for name, each in orbits.items()]
 
     def fit(self, training: Training) -> Arrays:
         parts = self.parts()
         first = training.fields.peek()
-        orbits = {}
-        for name, part in parts.items():
-            _, frames, *shape = self.field(name, first).shape
-            orbits[name] = Orbits.of(part.posing, tuple(shape))
+        shapes = {name: self.field(name, first).shape for name in parts}
+        frames = max(shape[1] for shape in shapes.values())
+        orbits = {
+            name: Orbits.of(part.posing, shapes[name][2:]) if part.posing else Unmoved() for name, part in parts.items()
+        }
         totals = training.fields.total(partial(self._statistics, orbits))
         arrays = {"widths": np.zeros(len(DEGREES), np.int64), "frames": np.array([frames])}
         for (name, part), total in zip(parts.items(), totals, strict=True):
             basis = EquivariantBasis.from_statistics(total, part.numbers, self.whitening)
             fitted = _FittedPart(orbits[name], basis, part.weight)
             arrays |= fitted.to_arrays(name)
-            arrays["widths"] += fitted.widths
+            arrays["widths"][: len(fitted.widths)] += fitted.widths
         return arrays
 
     def projector(self, basis: Basis) -> Projector:
-        fitted = {name: _FittedPart.from_arrays(basis, name, part.weight) for name, part in self.parts().items()}
-        return partial(self._project, fitted)
+        fitted = {name: _FittedPart.from_arrays(basis, name, part) for name, part in self.parts().items()}
+        return partial(self._project, fitted, int(basis["frames"][0]))
 
-    def _project(self, fitted: dict[str, _FittedPart], stored: Arrays) -> Array:
+    def _project(self, fitted: dict[str, _FittedPart], frames: int, stored: Arrays) -> Array:
         features = []
         for span in spans(len(stored[self.inputs[0]]), _MODELS_IN_CACHE):
             some = {name: rows[span] for name, rows in stored.items()}
-            by_part = [part.project(self.field(name, some)) for name, part in fitted.items()]
-            blocks = [np.concatenate(same_block, 2) for same_block in zip(*by_part, strict=True)]
-            vectors = unit(flatten(blocks))
-            features.append(vectors.reshape(span.stop - span.start, -1, vectors.shape[1]))
+            by_part = [part.project(self.field(name, some), frames) for name, part in fitted.items()]
+            vectors = unit(flatten(_joined(by_part)))
+            features.append(vectors.reshape(-1, frames, vectors.shape[1]))
         return np.concatenate(features)
 
     def matcher(self, basis: Basis, rule: str) -> Matcher:
@@ -134,27 +143,35 @@ class EquivariantMethod(Method):
 
 @dataclass(frozen=True)
 class Equivariant(EquivariantMethod):
-    """The contour and orientation fields, each in the principal and the rectilinear frame."""
+    """The contour and orientation fields, each in the principal and the rectilinear frame, and the local field."""
 
-    whitening: float = between(0.75, 0, 1)
-    dimension: int = between(576, 24, 3072)
+    whitening: float = between(0.65, 0, 1)
+    dimension: int = between(640, 24, 3072)
+    #: The local field's share of the cosine.
+    local: float = between(0.2, 0, 1)
+
+    revision = 2
 
     @property
     def inputs(self) -> tuple[str, ...]:
-        return ("contour", "orientation")
+        return ("contour", "orientation", "local")
 
     def parts(self) -> dict[str, Part]:
         from distsub.shapes.contour import pose_contour
         from distsub.shapes.orientation import pose_orientation
 
-        third = self.dimension // 3
+        tenth = self.dimension // 10
+        rigid = 1 - self.local
         return {
-            "contour": Part(pose_contour, self.dimension - third, weight=1.5),
-            "orientation": Part(pose_orientation, third, weight=1.0),
+            "contour": Part(pose_contour, self.dimension - 4 * tenth, weight=0.6 * rigid),
+            "orientation": Part(pose_orientation, 3 * tenth, weight=0.4 * rigid),
+            "local": Part(None, tenth, weight=self.local),
         }
 
     def field(self, name: str, stored: Arrays) -> Array:
         levels = stored[name]
+        if name == "local":
+            levels = levels[:, None]
         by_frame = levels.reshape(*levels.shape[:2], -1).astype(np.float32)
         return unit(by_frame).reshape(levels.shape)
 
