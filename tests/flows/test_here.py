@@ -101,6 +101,9 @@ def test_the_user_is_given_the_names_of_people_and_prefect_is_not(home, environm
         ("evaluate", {"index": "index", "enrol": 1}),
         ("evaluate", {"index": "index", "per": "query"}),
         ("distances", {"index": "index", "out": "nearest.csv", "top_k": 2}),
+        ("split", {"index": "index", "out": "split.csv", "shares": [2, 1]}),
+        ("classify", {"index": "index", "labels": "split.csv:train", "queries": "split.csv:test"}),
+        ("clusters", {"index": "index"}),
         ("sweep", {"source": "faces", "work": "work", **grid}),
         ("synth", {"out": "more", "kind": "face", "count": 2}),
         ("index", {"source": "junk", "index": "other", "kind": "face"}),  # fails within a stage
@@ -110,12 +113,13 @@ def test_the_user_is_given_the_names_of_people_and_prefect_is_not(home, environm
     command = [sys.executable, "-c", _SUBMIT_EACH, json.dumps(calls)]
     verbose = environment | {"PREFECT_LOGGING_LOG_PRINTS": "true", "PREFECT_RESULTS_PERSIST_BY_DEFAULT": "true"}
     output = subprocess.check_output(command, env=verbose, cwd=tmp_path, text=True)
-    first, again, scores, by_query, written, swept, made, *errors = map(json.loads, output.splitlines())
+    first, again, scores, by_query, written, sides, classes, families, swept, made, *errors = map(json.loads, output.splitlines())
 
     assert first == distsub.index(faces, tmp_path / "plain", kind="face")
     assert [each["id"] for each in again["failed"]] == ["Quixote/torn.ply"]
     assert scores == distsub.evaluate(tmp_path / "index", enrol=1)
     assert "Quixote" in {row["label"] for row in by_query["results"][0]["per_query"]}
+    assert ["Quixote" in json.dumps(each) for each in (sides, classes, families)] == [True] * 3
     assert (written["queries"], len(swept["results"]), made["models"]) == (9, 1, 2)
     assert ["Quixote/" in error for error in errors] == [True] * 3
     assert files_naming("(withheld)", home)

@@ -80,6 +80,23 @@ def test_distances(submitted, index, tmp_path):
     assert contents(tmp_path / "flow") == contents(tmp_path / "plain")
 
 
+def test_split_and_classify_on_its_sides(server, submitted, index, tmp_path):
+    plain = distsub.split(index, tmp_path / "plain/split.csv", shares="3,1")
+    assert submitted("split", index, "split.csv", "--shares", "3,1") == plain
+    assert "| train | 72 |" in server.artifacts("distsub-split")[0]
+
+    sides = {"labels": tmp_path / "plain/split.csv:train", "queries": tmp_path / "plain/split.csv:test"}
+    plain = distsub.classify(index, **sides, csv=tmp_path / "plain/classes.csv")
+    words = ["--labels", "split.csv:train", "--queries", "split.csv:test", "--csv", "classes.csv"]
+    assert submitted("classify", index, *words) == plain
+    assert contents(tmp_path / "flow") == contents(tmp_path / "plain")
+
+
+def test_clusters(server, submitted, index):
+    assert submitted("clusters", index) == distsub.clusters(index)
+    assert "| typical member |" in server.artifacts("distsub-families")[0]
+
+
 def test_duplicates(submitted, repository, index, tmp_path):
     shutil.copy(min(repository.glob("*/*.ply")), repository / "copy.ply")
     store = shutil.copytree(index, tmp_path / "index")
