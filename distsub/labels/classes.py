@@ -35,12 +35,11 @@ class Labels:
     views: dict[int, int] = field(default_factory=dict)  #: position -> view, where the file has a ViewColumn
     distractor_class: str | None = None  #: a class whose models are ranked, but are never queries or hits
 
-    def only(self, kept: Array) -> "Labels":
-        return replace(self, models=self.models[kept], classes=self.classes[kept])
-
     def classed(self, ids: Sequence[str]) -> "Labels":
-        """Without the models that are a class of their own, under their id, for want of any other."""
-        return self.only(self.classes != np.array([ids[position] for position in self.models.tolist()], object))
+        """Without the models that have no real class: the distractors, and those that are a class under their id."""
+        own_ids = np.array([ids[position] for position in self.models.tolist()], object)
+        kept = (self.classes != own_ids) & (self.classes != np.array(self.distractor_class, object))
+        return replace(self, models=self.models[kept], classes=self.classes[kept])
 
     def joined(self, other: "Labels") -> "Labels":
         """These models, and then those that only `other` has."""

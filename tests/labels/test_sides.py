@@ -43,3 +43,10 @@ def test_a_missing_side_is_named(text, cause, tmp_path):
     (tmp_path / "split.csv").write_text(text)
     with pytest.raises(distsub.DistsubError, match=f"split.csv: {cause}"):
         read(tmp_path / "split.csv:val")
+
+
+@pytest.mark.parametrize("text", ["id,split,class\na.off,train,bed\nb.off,train,\n", "PSB 1 2 2 bed 0 1 a -1 0 1 b"])
+def test_models_with_no_real_class_can_be_left_out(text, tmp_path):
+    (tmp_path / "labels.txt").write_text(text)
+    labels = given_labels(tmp_path / "labels.txt", IDS, "", 1)
+    assert (labels.models.tolist(), labels.classed(IDS).models.tolist()) == ([0, 1], [0])
