@@ -113,7 +113,9 @@ def test_the_user_is_given_the_names_of_people_and_prefect_is_not(home, environm
     command = [sys.executable, "-c", _SUBMIT_EACH, json.dumps(calls)]
     verbose = environment | {"PREFECT_LOGGING_LOG_PRINTS": "true", "PREFECT_RESULTS_PERSIST_BY_DEFAULT": "true"}
     output = subprocess.check_output(command, env=verbose, cwd=tmp_path, text=True)
-    first, again, scores, by_query, written, sides, classes, families, swept, made, *errors = map(json.loads, output.splitlines())
+    first, again, scores, by_query, written, sides, classes, families, swept, made, *errors = map(
+        json.loads, output.splitlines()
+    )
 
     assert first == distsub.index(faces, tmp_path / "plain", kind="face")
     assert [each["id"] for each in again["failed"]] == ["Quixote/torn.ply"]
