@@ -18,13 +18,15 @@ class Reader(NamedTuple):
     format_name: str
     #: A file without faces is a point cloud. In other formats it is a drawing of lines, or a mesh that was cut short.
     has_clouds: bool = False
+    #: The function that also numbers the objects, if that takes longer than `read`.
+    with_objects: str = "read"
 
 
 #: By extension.
 READERS = {
     ".off": Reader("off", "OFF"),
-    ".obj": Reader("obj", "OBJ"),
-    ".stl": Reader("stl", "STL"),
+    ".obj": Reader("obj", "OBJ", with_objects="read_objects"),
+    ".stl": Reader("stl", "STL", with_objects="read_objects"),
     ".ply": Reader("ply", "PLY", has_clouds=True),
     ".gltf": Reader("gltf", "glTF"),
     ".glb": Reader("gltf", "glTF"),
@@ -61,15 +63,25 @@ def side_files(name: str, data: bytes) -> list[str]:
         return gltf.side_files(data)
 
 
-def read_geometry(name: str, data: bytes, side_files: Mapping[str, bytes] | None = None) -> "Mesh":
-    """Whatever vertices and faces a file holds; a point cloud has no faces."""
+def _read(name: str, data: bytes, side_files: Mapping[str, bytes] | None, with_objects: bool) -> "Mesh":
     extension, data = _unpacked_mesh(name, data)
     reader = READERS[extension]
-    read: Callable[..., Mesh] = import_module(f"{__name__}.{reader.module}").read
+    module = import_module(f"{__name__}.{reader.module}")
+    read: Callable[..., Mesh] = getattr(module, reader.with_objects) if with_objects else module.read
     with damage_reported(reader.format_name):
         if side_files:
             return read(data, side_files)
         return read(data)
+
+
+def read_geometry(name: str, data: bytes, side_files: Mapping[str, bytes] | None = None) -> "Mesh":
+    """Whatever vertices and faces a file holds; a point cloud has no faces."""
+    return _read(name, data, side_files, with_objects=False)
+
+
+def read_objects(name: str, data: bytes, side_files: Mapping[str, bytes] | None = None) -> "Mesh":
+    """The same, with each face's object if the format has objects."""
+    return _read(name, data, side_files, with_objects=True)
 
 
 def read_mesh(name: str, data: bytes, side_files: Mapping[str, bytes] | None = None) -> "Mesh":

@@ -81,7 +81,9 @@ def tessellate(shape: Any, metres: float) -> Mesh:
         return Contents(meshes=[_mesh_body(bodies[key])])
 
     mesh = flatten(None, contents, metres)
-    return Mesh(mesh.vertices * (MILLIMETRE / metres), mesh.faces, metres)
+    has_loose_faces = any(body.ShapeType() == TopAbs_FACE for body in bodies.values())  # as most IGES files do
+    objects = None if has_loose_faces else mesh.objects
+    return Mesh(mesh.vertices * (MILLIMETRE / metres), mesh.faces, metres, objects)
 
 
 def _mesh_body(body: Any) -> Mesh:

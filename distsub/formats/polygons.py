@@ -1,10 +1,12 @@
 """Polygons, strips and fans as triangles."""
 
+from dataclasses import replace
+
 import mapbox_earcut
 import numpy as np
 
 from distsub import limits
-from distsub.arrays import Array, for_kernel, ragged_range
+from distsub.arrays import Array, for_kernel, groups, ragged_range
 from distsub.geometry.mesh import Mesh, check_indices
 from distsub.geometry.repeats import first_listings
 from distsub.kernels.jit import inline, kernel
@@ -64,6 +66,20 @@ def polygon_mesh(vertices: Array, corners: Array, sizes: Array) -> Mesh:
     check_indices(corners, len(vertices))
     vertices = for_kernel(vertices, np.float64)
     return Mesh.checked(vertices, _triangulate(vertices, corners.astype(np.int64), sizes.astype(np.int64)))
+
+
+def objects_mesh(vertices: Array, corners: Array, sizes: Array, objects: Array) -> Mesh:
+    """As `polygon_mesh`, with each polygon's object. Two objects that touch both keep the polygon between them."""
+    if (sizes == 3).all():
+        return replace(polygon_mesh(vertices, corners, sizes), objects=objects)
+    starts = np.cumsum(sizes) - sizes
+    faces = []
+    for polygons in groups(objects):
+        used, own_corners = np.unique(corners[ragged_range(starts[polygons], sizes[polygons])], return_inverse=True)
+        check_indices(used, len(vertices))
+        faces.append(used[polygon_mesh(vertices[used], own_corners, sizes[polygons]).faces])
+    numbers = np.arange(len(faces)).repeat([len(each) for each in faces])
+    return replace(Mesh.checked(vertices, np.concatenate(faces)), objects=numbers)
 
 
 def _triangulate(vertices: Array, corners: Array, sizes: Array) -> Array:

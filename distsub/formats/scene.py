@@ -53,17 +53,23 @@ class _Node:
 
 
 def flatten(root: Key, contents: Callable[[Key], Contents[Key]], metres: float | None) -> Mesh:
-    """Every instance of every mesh under the root, in the root's coordinates."""
+    """Every instance of every mesh under the root, in the root's coordinates. A node's meshes make one object."""
     nodes = _parents_first(root, contents)
     placements = {nodes[0]: [np.eye(4)[None]]}
     parts = []
+    objects = [np.empty(0, np.int32)]
+    first_instance = 0
     for node in nodes:
         to_world = np.concatenate(placements.pop(node))
-        parts += [_instanced(mesh, to_world) for mesh in node.meshes]
+        instances = first_instance + np.arange(len(to_world), dtype=np.int32)
+        first_instance += len(to_world)
+        for mesh in node.meshes:
+            parts.append(_instanced(mesh, to_world))
+            objects.append(instances.repeat(len(mesh.faces)))
         for child, to_parent in node.children:
             every_pair = to_world[:, None] @ to_parent
             placements.setdefault(child, []).append(every_pair.reshape(-1, 4, 4))
-    return replace(Mesh.joined(parts), metres=metres)
+    return replace(Mesh.joined(parts), metres=metres, objects=np.concatenate(objects))
 
 
 def _parents_first(root: Key, contents: Callable[[Key], Contents[Key]]) -> list[_Node]:

@@ -7,7 +7,7 @@ import numpy as np
 from distsub import limits
 from distsub.arrays import Array
 from distsub.errors import BadFileError
-from distsub.formats.polygons import polygon_mesh
+from distsub.formats.polygons import objects_mesh, polygon_mesh
 from distsub.formats.text import Lines, plain_text, split_lines
 from distsub.geometry.mesh import Mesh
 
@@ -17,6 +17,7 @@ _UTF16_FACET = "facet".encode("utf-16-be")
 _VERTEX = 0
 _BEFORE_VERTEX = re.compile(rb"[ \t](?=vertex[ \t]+[-+.\d])", re.IGNORECASE)
 _BEFORE_END = re.compile(rb"(?<=[\d.])[ \t]+(?=end)", re.IGNORECASE)
+_SOLID = re.compile(rb"solid|SOLID|Solid")
 #: Some writers never end their solid, but then they stop between two facets.
 _PROPER_ENDING = re.compile(rb"end[\s_-]*solid|end[\s_-]*facet[\0- ]*\Z", re.IGNORECASE)
 
@@ -25,6 +26,18 @@ def read(data: bytes) -> Mesh:
     if _is_binary(data):
         return _read_binary(data)
     return _read_text(plain_text(data))
+
+
+def read_objects(data: bytes) -> Mesh:
+    """With a number for each solid of a text file."""
+    if _is_binary(data):
+        return _read_binary(data)
+    lines = _vertex_a_line(plain_text(data))
+    starts, sizes = _facets(lines)
+    solid_starts = [found.start() for found in _SOLID.finditer(lines.text)]
+    solids = np.searchsorted(solid_starts, lines.offsets[starts])
+    vertices = lines[lines.tags == _VERTEX].points()
+    return objects_mesh(vertices, np.arange(len(vertices)), sizes, solids)
 
 
 def _is_binary(data: bytes) -> bool:
@@ -55,20 +68,25 @@ def _facet_count(promised: int, body: memoryview) -> int:
 
 
 def _read_text(text: bytes) -> Mesh:
-    """A facet is a run of vertex lines. The words around it are spelt in many ways, and say nothing more."""
     lines = _vertex_a_line(text)
+    _, sizes = _facets(lines)
+    return _unshared(lines[lines.tags == _VERTEX].points(), sizes)
+
+
+def _facets(lines: Lines) -> tuple[Array, Array]:
+    """The first line and the length of each run of vertex lines. The words around those are spelt in many ways."""
     is_vertex = lines.tags == _VERTEX
     if not is_vertex.any():
-        if not text[:200].lstrip().lower().startswith(b"solid"):
+        if not lines.text[:200].lstrip().lower().startswith(b"solid"):
             raise BadFileError("is not an STL file: it has neither facets as text nor a binary header")
-        return Mesh.of_points(np.empty((0, 3)))
+        return np.empty(0, int), np.empty(0, int)
     edges = np.flatnonzero(np.diff(is_vertex, prepend=False, append=False))
     starts, stops = edges.reshape(-1, 2).T
     ends_properly = _PROPER_ENDING.search(lines.text, lines.offsets[stops[-1] - 1]) is not None
     lines[-1:].require(np.array([ends_properly]), "is the last, so the file is cut short")
     sizes = stops - starts
     lines[starts].require(sizes >= 3, "starts a facet of fewer than three vertices")
-    return _unshared(lines[is_vertex].points(), sizes)
+    return starts, sizes
 
 
 def _vertex_a_line(text: bytes) -> Lines:

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
-import numpy as np
 from lxml import etree
 
 from distsub import limits
@@ -111,8 +110,7 @@ class _Package:
 def _triangle_range(mesh: Mesh, triangles: range) -> Mesh:
     if triangles.start < 0 or triangles.stop > len(mesh.faces):
         raise BadFileError("has slicer settings that name triangles which its model lacks")
-    used, faces = np.unique(mesh.faces[triangles.start : triangles.stop], return_inverse=True)
-    return Mesh.checked(mesh.vertices[used], faces.reshape(-1, 3))
+    return mesh.subset(slice(triangles.start, triangles.stop))
 
 
 def _printed(volumes: Iterator[tuple[Role, Mesh]]) -> list[Mesh]:

@@ -16,6 +16,8 @@ class Mesh:
     faces: Array  #: (face, 3) int32
     #: The file's unit in metres, where its format states one.
     metres: float | None = None
+    #: (face,) the number of each face's object or solid, where the format has those. Each instance is one of its own.
+    objects: Array | None = None
 
     @classmethod
     def checked(cls, vertices: Array, faces: Array) -> "Mesh":
@@ -43,6 +45,11 @@ class Mesh:
             faces.append(mesh.faces + first_vertex)
             first_vertex += len(mesh.vertices)
         return cls.checked(np.concatenate(vertices), np.concatenate(faces))
+
+    def subset(self, faces: Array | slice) -> "Mesh":
+        """These faces, with only the vertices that they use."""
+        used, corners = np.unique(self.faces[faces], return_inverse=True)
+        return Mesh(self.vertices[used], corners.reshape(-1, 3).astype(np.int32), self.metres)
 
     def transformed(self, matrix: Array) -> "Mesh":
         """The mesh under a 4 x 4 affine transform."""
