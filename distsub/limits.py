@@ -15,6 +15,9 @@ INSTANCES = 1_000_000
 SCENE_DEPTH = 200
 PIXELS = 150_000_000
 POLYGON_CORNERS = 100_000
+#: Beyond these a file is not refused: `index --parts` sorts its largest pieces, and keeps its largest distinct parts.
+PIECES = 20_000
+PARTS = 100
 
 
 def check(count: int, limit: int, what: str) -> None:

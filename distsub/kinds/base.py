@@ -19,8 +19,9 @@ from distsub.results.search import Overlay
 from distsub.settings import Settings
 
 if TYPE_CHECKING:
-    from trimesh import Trimesh
+    from trimesh import PointCloud, Trimesh
 
+    from distsub.kinds.parts import Splitter
     from distsub.kinds.study import Study
 
 
@@ -145,13 +146,19 @@ class PeopleKind(Kind):
 
 @dataclass(frozen=True)
 class MeshKind(Kind):
-    """Files are surfaces, which can be laid on each other and deformed."""
+    """Files are surfaces, which can be laid on each other, split and deformed. Fields include `extent` and `unit`."""
 
     draws_from_file = True
+    #: Raise it whenever any file would give other parts.
+    parts_revision: ClassVar[int]
 
     @abstractmethod
-    def mesh(self, file: InputFile, normalised: bool = False) -> "Trimesh":
-        """The file's surface, in its own coordinates or as plug-ins see it."""
+    def splitter(self) -> "Splitter":
+        """How `index --parts` finds the parts of a file."""
+
+    @abstractmethod
+    def mesh(self, file: InputFile, normalised: bool = False) -> "Trimesh | PointCloud":
+        """The file's surface or points, in its own coordinates or as plug-ins see it."""
 
     @abstractmethod
     def compare(self, first: InputFile, second: InputFile) -> Overlay:

@@ -18,8 +18,9 @@ from distsub.results.search import Overlay
 from distsub.settings import between, one_of
 
 if TYPE_CHECKING:
-    from trimesh import Trimesh
+    from trimesh import PointCloud, Trimesh
 
+    from distsub.kinds.parts import Splitter
     from distsub.kinds.study import Study
 
 
@@ -34,6 +35,7 @@ class Shapes(MeshKind):
 
     name = "shape"
     revision = 3
+    parts_revision = 1
     extensions = frozenset(formats.READERS)
     plain_formats = frozenset({".obj", ".off", ".ply", ".stl", ".xyz", ".pts", ".npy"})
     picture_fields = ("occupancy", "transform")
@@ -92,11 +94,10 @@ class Shapes(MeshKind):
             return pictures.of_voxels(fields["occupancy"], fields["transform"])
         return pictures.of_model(_read(file), fields["transform"])
 
-    def mesh(self, file: InputFile, normalised: bool = False) -> "Trimesh":
-        from distsub.shapes.normalised import as_trimesh, normalised_trimesh
+    def mesh(self, file: InputFile, normalised: bool = False) -> "Trimesh | PointCloud":
+        from distsub.shapes.normalised import for_users
 
-        convert = normalised_trimesh if normalised else as_trimesh
-        return convert(_read(file))
+        return for_users(_read(file), normalised)
 
     def compare(self, first: InputFile, second: InputFile) -> Overlay:
         from distsub.shapes.copies.scans import overlay_of
@@ -105,6 +106,11 @@ class Shapes(MeshKind):
         return Overlay(
             transform=fit.transform.tolist(), scale=fit.scale, mirrored=fit.mirrored, deviation=fit.deviation
         )
+
+    def splitter(self) -> "Splitter":
+        from distsub.shapes.parts.splitter import MeshSplitter
+
+        return MeshSplitter(self.resolution, self.box)
 
     def copy_test(self, options: CopyOptions) -> CopyTest[Any]:
         from distsub.shapes.copies.rule import MeshCopies

@@ -1,14 +1,18 @@
 """Our meshes as users get them: as trimesh's, in the file's coordinates or in the frame that fields are taken in."""
 
 import numpy as np
-from trimesh import Trimesh
+from trimesh import PointCloud, Trimesh
 
 from distsub.geometry.mesh import Mesh
 from distsub.shapes.frames import principal_frame
 from distsub.shapes.surface import normalise
 
 
-def as_trimesh(mesh: Mesh) -> Trimesh:
+def for_users(mesh: Mesh, normalised: bool) -> Trimesh | PointCloud:
+    if normalised:
+        return normalised_trimesh(mesh)
+    if not len(mesh.faces):
+        return PointCloud(mesh.vertices[np.isfinite(mesh.vertices).all(1)])  # type: ignore[no-untyped-call]
     return Trimesh(mesh.vertices, mesh.faces, process=False)
 
 
