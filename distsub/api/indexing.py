@@ -35,6 +35,7 @@ def index(
     exclude: Annotated[Sequence[str], Flag("GLOB")] = (),
     class_level: int | None = None,
     top_k: Annotated[int | None, Flag("K")] = None,
+    parts: bool | None = None,
     refit: bool = False,
     retry_failed: bool = False,
     repair: bool = False,
@@ -49,7 +50,7 @@ def index(
 ) -> IndexSummary:
     """Create an index of the files under `source`, or bring it up to date. Both are folders or s3:// URLs.
 
-    The index remembers the options from `kind` to `top_k`, so a later run needs none of them.
+    The index remembers the options from `kind` to `parts`, so a later run needs none of them.
 
     Args:
         source: The repository of files.
@@ -66,6 +67,7 @@ def index(
         exclude: Pass over the paths that match.
         class_level: Which folder of an id is its class: 1 is the top one, and -1 the last.
         top_k: Keep so many nearest neighbours of each model in the index; 0 drops the lists.
+        parts: Also index the distinct parts of each file, so that a part finds the plates and assemblies that hold it.
         refit: Fit the bases again.
         retry_failed: Read the files that failed before, even if they are unchanged.
         repair: Check all of the index, and rebuild from the source whatever is damaged.

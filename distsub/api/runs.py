@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from distsub.api.indexing import GRACE_HOURS, MAX_LOSS
-from distsub.api.search import Index, location_of
+from distsub.api.search import Index, gallery_of, location_of
 from distsub.api.verb import VERBS, Csv, Report, verb
 from distsub.errors import DistsubError
 from distsub.locations import Location, absolute
@@ -59,8 +59,19 @@ def submit(
     for name in arguments:
         if name not in VERBS[verb].parameters:
             raise DistsubError(f"{verb} has no option {name!r}")
+    if verb == "query":
+        _check_query(arguments)
     run: FlowRun = import_module(_DEPLOYMENTS).submit(VERBS[verb], arguments, compute, deployment, follow, log)
     return run
+
+
+def _check_query(arguments: Json) -> None:
+    """Prefect keeps a run's parameters as JSON, and for good."""
+    files = arguments.get("files", ())
+    if not all(isinstance(file, str | os.PathLike) for file in (files if isinstance(files, list | tuple) else [files])):
+        raise DistsubError("the flow of query takes the paths of files, and no meshes or bytes")
+    if "index" in arguments and (kind := gallery_of(arguments["index"]).kind).private:
+        raise DistsubError(f"a query of {kind.name}s has no flow, since its files and ids may name people")
 
 
 def _chosen(verb: str, given: Json) -> Json:
@@ -112,6 +123,7 @@ def schedule(
     exclude: Sequence[str] = (),
     class_level: int | None = None,
     top_k: int | None = None,
+    parts: bool | None = None,
     refit: bool = False,
     retry_failed: bool = False,
     max_loss: float = MAX_LOSS,
@@ -138,8 +150,8 @@ def schedule(
         cron: When to run, such as '0 2 * * *'.
         timezone: An IANA name, such as Europe/Istanbul.
         work_pool: The Prefect work pool, which is made if it is missing.
-        kind, methods, settings, vectors, fit_on, basis, landmarks, include, exclude, class_level, top_k, refit,
-            retry_failed, max_loss, file_seconds, file_gigabytes: As for `index`.
+        kind, methods, settings, vectors, fit_on, basis, landmarks, include, exclude, class_level, top_k, parts,
+            refit, retry_failed, max_loss, file_seconds, file_gigabytes: As for `index`.
         duplicates_report: After each update, write the HTML report of `duplicates` to this file.
         duplicates_csv: After each update, write the groups of `duplicates` to this file.
         mirrored, rescaled: As for `duplicates`.

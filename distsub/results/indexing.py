@@ -23,6 +23,9 @@ class IndexSummary(TypedDict):
     `unsupported` counts other files by extension. For plug-ins and vectors, `missing` lists by method the models that
     have no row, and `unknown_ids` counts the vectors that named no model. `repaired` names the damaged groups and
     files that a repair replaced.
+
+    An index with parts counts its distinct `parts` and the files that the run `split`. `parts_left_out` lists the
+    models that could not be split, or are over a limit; each is still indexed as a whole.
     """
 
     version: int
@@ -37,6 +40,9 @@ class IndexSummary(TypedDict):
     failed: list[Failure]
     missing: NotRequired[dict[str, list[Problem]]]
     unknown_ids: NotRequired[dict[str, int]]
+    parts: NotRequired[int]
+    split: NotRequired[int]
+    parts_left_out: NotRequired[list[Problem]]
     restored: NotRequired[int]
     repaired: NotRequired[list[str]]
 
@@ -111,7 +117,8 @@ class Pruned(TypedDict):
 
 def _headline(result: IndexSummary) -> str:
     changes = f"{result['added']:,} added, {result['changed']:,} changed, {result['removed']:,} removed"
-    return f"version {result['version']}: {result['models']:,} models ({changes}, {len(result['failed']):,} failed)"
+    line = f"version {result['version']}: {result['models']:,} models ({changes}, {len(result['failed']):,} failed)"
+    return f"{line}, with {result['parts']:,} parts" if "parts" in result else line
 
 
 def _remarks(result: IndexSummary) -> list[str]:
@@ -121,6 +128,7 @@ def _remarks(result: IndexSummary) -> list[str]:
         remarks += problem_remarks(f"not in {method}", problems)
     for method, count in result.get("unknown_ids", {}).items():
         remarks.append(f"{count:,} vectors of {method} name no model")
+    remarks += problem_remarks("parts left out", result.get("parts_left_out", []))
     if "repaired" in result:
         remarks += first_few(f"repaired: {name}" for name in result["repaired"]) or ["nothing was damaged"]
     if result["unsupported"]:

@@ -26,6 +26,9 @@ def summary(snapshot: Snapshot) -> IndexSummary:
         if method.own:
             problems = [Problem(id=each.id, reason=each.reason) for each in coverage.missing(snapshot, method)]
             result.setdefault("missing", {})[name] = problems
+    if manifest.parts:
+        unsplit = snapshot.table(manifest.parts.problems)
+        result["parts_left_out"] = [Problem(id=each.id, reason=each.reason) for each in unsplit]
     return result
 
 

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 Record = TypeVar("Record", bound="DataclassInstance")
 FORMAT = 1
-#: Only for versions with an OwnField, whose groups an older release's `prune` would take for orphans.
+#: Only for versions with an OwnField or with parts, whose groups an older release's `prune` would take for orphans.
 NEWEST_FORMAT = 2
 
 
@@ -100,6 +100,26 @@ class StoredMethod:
 
 
 @dataclass(frozen=True)
+class StoredParts:
+    """The distinct parts of the models. Its layers have a row for each, model by model."""
+
+    counts: str  #: the table of how many each model has
+    problems: str  #: the table of the models whose parts are not all there
+    fields: Layer
+    features: dict[str, Layer]  #: for the methods that read the kind's fields
+
+    @property
+    def layers(self) -> list[Layer]:
+        return [self.fields, *self.features.values()]
+
+    def groups(self) -> Iterator[str]:
+        yield self.counts
+        yield self.problems
+        for layer in self.layers:
+            yield from layer.groups()
+
+
+@dataclass(frozen=True)
 class Manifest:
     version: int
     created: str
@@ -111,6 +131,7 @@ class Manifest:
     fields: Layer
     methods: dict[str, StoredMethod]
     summary: Json  #: the counts of the run that wrote it
+    parts: StoredParts | None = None
     #: Keys that a later release wrote. Under a format that we know, a reader may pass them over. Never stored.
     unknown_keys: tuple[str, ...] = ()
 
@@ -128,6 +149,8 @@ class Manifest:
         yield from self.fields.groups()
         for method in self.methods.values():
             yield from method.groups()
+        if self.parts:
+            yield from self.parts.groups()
 
     @cached_property
     def row_counts(self) -> dict[str, int]:
@@ -142,6 +165,10 @@ class Manifest:
             counts[method.features.places] = models
             if method.neighbours:
                 counts[method.neighbours] = models
+        if self.parts:
+            counts[self.parts.counts] = models
+            for layer in self.parts.layers:
+                counts |= {layer.places: self.summary["parts"], **layer.segments}
         return counts
 
     def check_understood(self, index: str) -> None:
@@ -158,8 +185,10 @@ class Manifest:
         for method in content["methods"].values():
             if method["own"] is None:
                 del method["own"]
+        if self.parts is None:
+            del content["parts"]
         has_own_fields = any(method.own for method in self.methods.values())
-        format_number = NEWEST_FORMAT if has_own_fields else FORMAT
+        format_number = NEWEST_FORMAT if has_own_fields or self.parts else FORMAT
         return json.dumps({"format": format_number, "checksum": fingerprint(content), **content}, indent=1).encode()
 
     @classmethod
@@ -194,6 +223,10 @@ class _Parser:
         features = self._record(Layer, stored["features"])
         return self._record(StoredMethod, stored, fitted=fitted, features=features, own=own)
 
+    def _parts(self, stored: Json) -> StoredParts:
+        features = {name: self._record(Layer, layer) for name, layer in stored["features"].items()}
+        return self._record(StoredParts, stored, fields=self._record(Layer, stored["fields"]), features=features)
+
     def manifest(self, stored: Json) -> Manifest:
         manifest = self._record(
             Manifest,
@@ -202,6 +235,7 @@ class _Parser:
             description=self._record(Description, stored["description"]),
             fields=self._record(Layer, stored["fields"]),
             methods={name: self._method(method) for name, method in stored["methods"].items()},
+            parts=self._parts(stored["parts"]) if "parts" in stored else None,
         )
         return replace(manifest, unknown_keys=tuple(sorted(self._unknown_keys)))
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from distsub.arrays import Array, Arrays, split_evenly, stacked
 from distsub.errors import BadFileError, DistsubError, UnavailableFileError
-from distsub.kinds.base import Kind
+from distsub.kinds.base import Field, Kind
 from distsub.pipeline.files.read import Candidate, Describe, Reader, failed
 from distsub.pipeline.files.source import Source
 from distsub.pipeline.indexing.changes import Changes
@@ -44,6 +44,10 @@ class Destination(NamedTuple):
     storage: Storage
     identity: str
     dimensions: Mapping[str, tuple[str, ...]]
+
+    @classmethod
+    def of(cls, storage: Storage, identity: str, fields: Mapping[str, Field]) -> "Destination":
+        return cls(storage, identity, {name: ("model", *field.dimensions) for name, field in fields.items()})
 
 
 def _equal_parts(candidates: Sequence[Candidate], costs: Array, workers: int) -> list[Sequence[Candidate]]:
@@ -105,9 +109,10 @@ class Describer:
     allowance: Allowance
     cluster: Cluster
 
-    def _in_batches(
+    def in_batches(
         self, work: Callable[[Sequence[Candidate]], Result], candidates: Sequence[Candidate], share: float = 1.0
     ) -> list[Result]:
+        """The work's result for each batch. A file takes this share of the time that describing it takes."""
         if not candidates:
             return []
         sizes = np.array([candidate.entry.size for candidate in candidates])
@@ -119,7 +124,7 @@ class Describer:
     def read(self, describe: Describe | None, candidates: Sequence[Candidate]) -> list[tuple[Entry, Arrays]]:
         """Each file's entry and fields, here in memory. With no function, files are only hashed."""
         work = partial(_read, Reader(self.source, self.kind, describe), self.allowance)
-        batches = self._in_batches(work, candidates, 1.0 if describe else _HASHING_SHARE)
+        batches = self.in_batches(work, candidates, 1.0 if describe else _HASHING_SHARE)
         return [outcome for batch in batches for outcome in batch]
 
     def store(
@@ -129,7 +134,7 @@ class Describer:
         work = partial(_store, Reader(self.source, self.kind, describe), self.allowance, destination)
         receipts = []
         failures = []
-        for receipt, failed_in_batch in self._in_batches(work, candidates):
+        for receipt, failed_in_batch in self.in_batches(work, candidates):
             if receipt:
                 receipts.append(receipt)
             failures += failed_in_batch

@@ -7,7 +7,7 @@ from typing import Any
 
 from distsub.arrays import listed
 from distsub.errors import DistsubError
-from distsub.kinds.base import Kind
+from distsub.kinds.base import Kind, MeshKind
 from distsub.kinds.method import Method
 from distsub.kinds.registry import DEFAULT_KIND, GIVEN, kind_named, method_named, variable_prefix
 from distsub.labels.globs import is_glob, matches
@@ -33,6 +33,7 @@ class IndexOptions:
     exclude: Sequence[str]
     class_level: int | None
     top_k: int | None
+    parts: bool | None
     refit: bool
     retry_failed: bool
     repair: bool
@@ -63,6 +64,7 @@ class Plan:
     recipe: Recipe
     kind: Kind
     methods: dict[str, Method]
+    parts: bool
     previous: Snapshot | None
     basis_index: Snapshot | None  #: only if this very run names it
     #: The version to follow. It is later than `previous` only if a repair could not read it.
@@ -80,7 +82,7 @@ class Plan:
         methods = _methods(recipe, kind, options, previous)
         _check_settings(options.settings or {}, kind, methods)
         last_version = previous.manifest.version if previous else 0
-        return cls(recipe, kind, methods, previous, basis_index, last_version)
+        return cls(recipe, kind, methods, _has_parts(kind, options, previous), previous, basis_index, last_version)
 
     @property
     def keeps_nothing_when_empty(self) -> bool:
@@ -157,6 +159,14 @@ def _recipe(source: str, options: IndexOptions, previous: Snapshot | None, basis
         class_level=options.class_level or old.class_level,
         top_k=old.top_k if options.top_k is None else options.top_k,
     )
+
+
+def _has_parts(kind: Kind, options: IndexOptions, previous: Snapshot | None) -> bool:
+    if options.parts is None:
+        return bool(previous and previous.manifest.parts)
+    if options.parts and not isinstance(kind, MeshKind):
+        raise DistsubError(f"--parts is for shapes, not for {kind.name}s")
+    return options.parts
 
 
 def _check_vectors_name(name: str, kind: Kind, methods: Sequence[str]) -> None:

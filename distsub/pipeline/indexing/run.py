@@ -1,6 +1,7 @@
 """`index`: the stages from a source to one new version, in order."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -126,7 +127,7 @@ class _Run:
         builder = MethodBuilder(plan, self.storage, fields, self.vectors, self.describer, fitter, self.cluster)
         methods = {name: builder.build(name, method) for name, method in plan.methods.items()}
         self.receipts |= builder.receipts
-        return Manifest(
+        manifest = Manifest(
             version=0,
             created="",
             written_by=VERSION,
@@ -138,6 +139,16 @@ class _Run:
             methods=methods,
             summary=counts(self.before, models) | self._work(changes, builder),
         )
+        return self._with_parts(manifest, fields) if plan.parts else manifest
+
+    def _with_parts(self, manifest: Manifest, fields: Inputs) -> Manifest:
+        from distsub.pipeline.indexing.parts import PartsBuilder
+
+        builder = PartsBuilder(self.plan, self.storage, fields, self.describer, self.options.retry_failed)
+        parts = builder.build(manifest.methods)
+        self.receipts |= builder.receipts
+        summary = manifest.summary | {"parts": builder.count, "split": builder.split}
+        return replace(manifest, parts=parts, summary=summary)
 
     def _description(self) -> tuple[Description, Arrays]:
         kind = self.plan.kind
@@ -168,8 +179,7 @@ class _Run:
         if draft.base and not self.options.repair:  # before the long stage, if moved files have been found by then
             self._check_loss(changes)
 
-        dimensions = {name: ("model", *field.dimensions) for name, field in kind.fields.items()}
-        destination = Destination(self.storage, draft.identity, dimensions)
+        destination = Destination.of(self.storage, draft.identity, kind.fields)
         describe = partial(kind.describe, template=template)
         written, failures = self.describer.store(describe, changes.candidates, destination)
         for entry in [entry for receipt in written for entry in receipt.entries] + failures:
