@@ -1,6 +1,6 @@
 """Opening an index, and asking it about files."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import chain, islice
 from typing import IO, TYPE_CHECKING, Annotated, Any, TypeAlias
@@ -14,35 +14,45 @@ from distsub.runtime.cluster import AnyCluster, Cluster, running_on
 from distsub.runtime.sandbox import Allowance
 
 if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
+    from numpy.typing import ArrayLike, NDArray
     from PIL.Image import Image
-    from trimesh import Scene, Trimesh
+    from trimesh import PointCloud, Scene, Trimesh
     from xarray import Dataset
 
     from distsub.pipeline.gallery import Gallery
-    from distsub.pipeline.search.query import Searcher
+    from distsub.pipeline.search.searcher import Searcher
 
     Contents: TypeAlias = bytes | IO[bytes]
+    Geometry: TypeAlias = Trimesh | Scene | PointCloud | NDArray[Any] | tuple[ArrayLike, ArrayLike]
     #: One file, or what stands for one.
-    File: TypeAlias = Location | Trimesh | Scene | tuple[ArrayLike, ArrayLike] | Contents | tuple[Contents, str]
+    File: TypeAlias = Location | Geometry | Contents | tuple[Contents, str]
 else:  # these libraries take longer to import than a query takes
     File = Dataset = Any
 
 __all__ = ["Index", "compare", "open_index", "query", "verify"]
 FileType: TypeAlias = Annotated[str | None, PYTHON_ONLY]
+Length: TypeAlias = Annotated[float | str | None, Flag("LENGTH")]
 
 
-@verb(present_answers)
+@verb(present_answers, flow=True)
 def query(
     index: "Location | Index",
-    files: Annotated[File | Iterable[File], Flag(repeats=True)] = (),
+    files: Annotated[File | Iterable[File], Flag(repeats=True, is_path=bool)] = (),
     *,
     ids: Annotated[str | Iterable[str], Flag("ID", "--id", repeats=True)] = (),
     file_type: FileType = None,
     k: Annotated[int, Flag(name="-k")] = 10,
-    method: MethodName = None,
+    method: Annotated[str | Sequence[str] | None, Flag("M")] = None,
+    fuse: Annotated[str | None, Flag("RULE")] = None,
     rule: str | None = None,
     rerank: bool = False,
+    include: Annotated[Sequence[str], Flag("GLOB")] = (),
+    exclude: Annotated[Sequence[str], Flag("GLOB")] = (),
+    max_distance: Annotated[float | None, Flag("D")] = None,
+    min_size: Length = None,
+    max_size: Length = None,
+    size_within: Annotated[float | None, Flag("SHARE")] = None,
+    distinct: bool = False,
     report: Report = None,
     csv: Csv = None,
     file_seconds: float = Allowance.seconds,
@@ -58,16 +68,29 @@ def query(
     A file that cannot be read fails alone: its answer has an `error` and no matches. If all fail, the first error is
     raised.
 
+    Filters apply before the ranking, so k matches come back if so many pass. In an index with parts, each file is
+    listed once, by its nearest whole or part.
+
     Args:
         index: A folder, an s3:// URL or an open `Index`.
-        files: A path, a `trimesh.Trimesh`, a `trimesh.Scene`, `(vertices, faces)`, bytes, a file object, or either
-            of the last two in a pair with its type, as in `(data, "stl")`. Or any iterable of these.
+        files: A path, a `trimesh.Trimesh`, `Scene` or `PointCloud`, `(vertices, faces)`, an N x 3 array of points,
+            bytes, a file object, or either of the last two in a pair with its type, as in `(data, "stl")`. Or any
+            iterable of these.
         ids: Query with a model of the index, which is left out of its own matches.
         file_type: The format of bytes and file objects, such as "stl". By default a file object's name gives it.
         k: How many matches.
-        method: The method to match with. By default it is the kind's own, or else the first of the index.
+        method: The method to match with, or several to `fuse`. By default it is the kind's own, or else the first.
+        fuse: Rank by several methods together: sum, product, max, borda or vote. Distances are the first method's.
         rule: How poses are matched: assignment, min, optimal or cpca.
         rerank: Re-rank over the graph of nearest neighbours.
+        include: Match only the models whose paths match.
+        exclude: Pass over the models whose paths match.
+        max_distance: Match only within this distance.
+        min_size: Match only shapes whose longest extent is at least this: millimetres, or as in 4cm and 1.5in.
+            A file that states no unit is taken to be in millimetres.
+        max_size: Match only shapes whose longest extent is at most this.
+        size_within: Match only shapes whose longest extent is within this share of the query's, such as 0.1.
+        distinct: Fold copies, as `duplicates` groups them, into one match.
         report: Write a self-contained HTML page.
         csv: Also write the result as CSV.
         file_seconds, file_gigabytes: As for `index`.
@@ -86,13 +109,22 @@ def query(
     from distsub.arrays import listed
     from distsub.pipeline.files.given import GivenReader, given_files
     from distsub.pipeline.files.outputs import local_path, write_text
-    from distsub.pipeline.search.query import matches_csv
+    from distsub.pipeline.search.query import Search, matches_csv
 
-    searcher = searcher_of(index, at, method, rule)
-    private = searcher.gallery.kind.private
+    include = listed(include)
+    exclude = listed(exclude)
+    bounds = (max_distance, min_size, max_size, size_within)
+    filters = None
+    if include or exclude or any(bound is not None for bound in bounds):
+        from distsub.pipeline.search.filters import Filters
+
+        filters = Filters.checked(include, exclude, *bounds)
+    searchers = searchers_of(index, at, listed(method), rule)
+    gallery = searchers[0].gallery
+    private = gallery.kind.private
     report = local_path(report) if report else None
     csv = local_path(csv) if csv else None
-    reader = GivenReader(searcher.gallery.kind, Allowance(file_seconds, file_gigabytes), searcher.gallery.source.url)
+    reader = GivenReader(gallery.kind, Allowance(file_seconds, file_gigabytes), gallery.source.url)
     given = given_files(files, file_type)
     shown = []
     if report:
@@ -101,11 +133,12 @@ def query(
 
         shown = list(islice(given, MOST_ROWS))
     with running_on(cluster, workers, scheduler, progress) as running:
-        answers = searcher.answers(chain(shown, given), reader, listed(ids), k, rerank, running)
+        search = Search(searchers, k, fuse, rerank, filters, distinct, running)
+        answers = search.answers(chain(shown, given), reader, listed(ids))
         if csv:
-            write_text(csv, matches_csv(answers), private)
+            write_text(csv, matches_csv(answers, detailed=bool(filters or distinct or gallery.manifest.parts)), private)
         if report:
-            write_page(report, query_page(searcher.gallery, answers, shown, reader, running), private)
+            write_page(report, query_page(gallery, answers, shown, reader, running), private)
     return answers
 
 
@@ -161,17 +194,23 @@ class Index:
 
     query = query
 
-    def mesh(self, id: str, normalised: bool = False) -> "Trimesh":
-        """A model's `trimesh.Trimesh`, from its file, which must be as it was when it was indexed.
+    def mesh(self, id: str, normalised: bool = False, part: int | None = None) -> "Trimesh | PointCloud":
+        """A model's `trimesh.Trimesh` or `PointCloud`, from its file, which must be as it was when it was indexed.
 
-        It is in the file's coordinates or, if `normalised`, as plug-ins see it.
+        It is in the file's coordinates or, if `normalised`, as plug-ins see it. With the `part` of a match, it is
+        the first copy of that part.
         """
         from distsub.pipeline.files.read import original
+        from distsub.pipeline.parts import check_part
 
         kind = self.gallery.mesh_kind("Index.mesh")
-        [entry] = self.gallery.entries(self.gallery.positions([id]).tolist())
+        [position] = self.gallery.positions([id]).tolist()
+        [entry] = self.gallery.entries([position])
+        if part is not None:
+            check_part(self.gallery, position, part)
         try:
-            return kind.mesh(original(self.gallery.source, kind, entry), normalised)
+            file = original(self.gallery.source, kind, entry)
+            return kind.mesh(file, normalised) if part is None else kind.splitter().mesh(file, part, normalised)
         except BadFileError as error:
             raise type(error)(f"{self.gallery.source.url}/{entry.id}: {error}") from None
 
@@ -202,14 +241,17 @@ def gallery_of(index: Location | Index, at: int | None = None) -> "Gallery":
     return opened_at(index, at).gallery
 
 
-def searcher_of(index: Location | Index, at: int | None, method: str | None, rule: str | None) -> "Searcher":
-    """An open index keeps its searchers, and so their features."""
-    from distsub.pipeline.search.query import Searcher
+def searchers_of(index: Location | Index, at: int | None, methods: Sequence[str], rule: str | None) -> list["Searcher"]:
+    """One for each method, or for the default. An open index keeps its searchers, and so their features."""
+    from distsub.pipeline.search.searcher import Searcher
 
     opened = opened_at(index, at)
-    indexed = opened.gallery.search_method(method, rule)
-    searcher = Searcher(opened.gallery, indexed, keep=opened is index)
-    return opened._searchers.setdefault((indexed.name, indexed.rule), searcher)
+    searchers = []
+    for name in dict.fromkeys(methods or [""]):
+        indexed = opened.gallery.search_method(name, rule)
+        searcher = Searcher(opened.gallery, indexed, keep=opened is index)
+        searchers.append(opened._searchers.setdefault((indexed.name, indexed.rule), searcher))
+    return searchers
 
 
 def open_index(index: Location | Index, at: int | None = None) -> Dataset:
@@ -245,6 +287,8 @@ def compare(
     file_gigabytes: float = Allowance.gigabytes,
 ) -> Comparison:
     """Give two meshes' distance, and the transform that lays `second` on `first`.
+
+    Either may be a point cloud. The deviation is then that of the scan from the model.
 
     Args:
         first, second: One mesh each, in any of the forms that `query` takes.
@@ -286,7 +330,8 @@ def verify(
         index: A folder, an s3:// URL or an open `Index`.
         person: The name of the person's folder in the source.
         file: One sample, in any of the forms that `query` takes.
-        file_type, method, at: As for `query`.
+        file_type, at: As for `query`.
+        method: The method to match with. By default it is the kind's own, or else the first of the index.
         file_seconds, file_gigabytes: As for `index`.
 
     Returns:
@@ -298,7 +343,7 @@ def verify(
     """
     from distsub.pipeline.files.given import GivenReader, given_file
 
-    searcher = searcher_of(index, at, method, None)
+    [searcher] = searchers_of(index, at, [method] if method else [], None)
     if not searcher.gallery.kind.identifies_people:
         raise DistsubError("verify is for faces and hands; for shapes, use compare")
     reader = GivenReader(searcher.gallery.kind, Allowance(file_seconds, file_gigabytes))

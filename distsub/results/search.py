@@ -2,6 +2,7 @@
 
 from typing import NotRequired, TypedDict
 
+from distsub.report import Table
 from distsub.results import Presentation, first_few
 
 #: So that `distsub verify ... && unlock` is safe.
@@ -9,15 +10,30 @@ REJECTED = 3
 
 
 class Match(TypedDict):
-    """After re-ranking, matches are in the order of their `score`.
+    """After re-ranking or fusion, matches are in the order of their `score`.
 
     A match is `stale` if its file could not be read by the last run, so that the distance is to its earlier contents.
+
+    A shape has its `extent` along its principal axes, longest first, in its file's `unit`, which is None if the file
+    states none. `relative_size` is its longest extent over the query's, with units converted.
+
+    If a part of the file is nearer than the whole, `part` has its number and `copies` how often the file holds it;
+    the distance and the sizes are then the part's. A query in separate pieces may match several `parts`.
+
+    `duplicates` has the ids that `distinct` has folded into the match.
     """
 
     id: str
     distance: float
     score: NotRequired[float]
     stale: NotRequired[bool]
+    extent: NotRequired[list[float]]
+    unit: NotRequired[str | None]
+    relative_size: NotRequired[float]
+    part: NotRequired[int]
+    copies: NotRequired[int]
+    parts: NotRequired[list[int]]
+    duplicates: NotRequired[list[str]]
 
 
 class Identification(TypedDict, total=False):
@@ -63,36 +79,53 @@ class Comparison(Overlay):
     distance: float
 
 
-class Written(TypedDict):
-    """What `distances` wrote. `absent` counts the labelled models that the index or the method lacks."""
-
-    method: str
-    rule: str
-    version: int
-    out: str
-    queries: int
-    targets: int
-    absent: int
-
-
 def _heading(answer: Answer) -> str:
     if "person" not in answer:
         return answer["query"]
     return f"{answer['query']}: {answer['person'] or answer.get('undecided', 'nobody matches')}"
 
 
+def part_text(match: Match) -> str:
+    """Of a match by a part."""
+    if "parts" in match:
+        return f"parts {', '.join(map(str, match['parts']))}"
+    if match["copies"] > 1:
+        return f"part {match['part']} x {match['copies']:,}"
+    return f"part {match['part']}"
+
+
+def _remarks(match: Match) -> str:
+    remarks = []
+    if "part" in match:
+        remarks.append(part_text(match))
+    if "extent" in match:
+        extent = " x ".join(f"{float(f'{length:.4g}'):g}" for length in match["extent"])
+        remarks.append(f"{extent} {match['unit'] or 'units'}, {match['relative_size']:.3g} of the query's size")
+    if "duplicates" in match:
+        remarks.append(f"stands for {1 + len(match['duplicates']):,} files")
+    return "; ".join(remarks)
+
+
 def present_answers(answers: list[Answer]) -> Presentation:
     lines = []
     failures = []
+    rows = []
     for answer in answers:
         if "error" in answer:
             failures.append(f"failed: {answer['query']}: {answer['error']}")
             continue
         lines.append(_heading(answer))
+        if not answer["matches"]:
+            lines.append("      no matches")
         for rank, match in enumerate(answer["matches"], 1):
-            remark = "  (stale)" if match.get("stale") else ""
-            lines.append(f"{rank:4}  {match['distance']:.4f}  {match['id']}{remark}")
-    return Presentation(lines, first_few(failures))
+            remarks = _remarks(match)
+            line = f"{rank:4}  {match['distance']:.4f}  {match['id']}"
+            if match.get("stale"):
+                line += "  (stale)"
+            lines.append(f"{line}  ({remarks})" if remarks else line)
+            rows.append((answer["query"], rank, match["id"], f"{match['distance']:.4f}", remarks))
+    table = Table("", ["query", "rank", "id", "distance", "remarks"], rows)
+    return Presentation(lines, first_few(failures), artifacts={"distsub-matches": [table]})
 
 
 def present_verdict(result: Verdict) -> Presentation:
@@ -113,9 +146,3 @@ def present_comparison(result: Comparison) -> Presentation:
     for row in result["transform"]:
         lines.append("".join(f"{value:18.10g}" for value in row))
     return Presentation(lines)
-
-
-def present_written(result: Written) -> Presentation:
-    line = f"wrote {result['out']}: {result['queries']:,} queries, {result['targets']:,} targets, by {result['method']}"
-    remarks = [f"{result['absent']:,} labelled models are absent"] if result["absent"] else []
-    return Presentation([line], remarks)

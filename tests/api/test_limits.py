@@ -62,5 +62,5 @@ def test_a_stale_match_is_marked(repository, index, tmp_path):
     (repository / CHAIR).write_text("half uploaded")
     distsub.index(repository, store)
     first, second = distsub.query(store, tmp_path / "chair.ply", k=2)[0]["matches"]
-    assert (first, "stale" in second) == ({"id": CHAIR, "distance": 0, "stale": True}, False)
-    assert f"{CHAIR}  (stale)\n" in run("query", store, tmp_path / "chair.ply").stdout
+    assert (first["id"], first["distance"], first["stale"], "stale" in second) == (CHAIR, 0, True, False)
+    assert f"{CHAIR}  (stale)  (" in run("query", store, tmp_path / "chair.ply").stdout

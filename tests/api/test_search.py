@@ -50,7 +50,8 @@ def test_a_mesh_in_any_form_gives_its_files_answer(opened, gallery, form):
     both = opened.query((FORMS[form](path, mesh) for _ in range(2)), k=3)
     assert [answer["query"] for answer in alone + both] == ["<query 0>", "<query 0>", "<query 1>"]
     for answer in alone + both:
-        assert answer["matches"] == [pytest.approx(match, abs=1e-4) for match in wanted["matches"]]
+        for match, expected in zip(answer["matches"], wanted["matches"], strict=True):
+            assert match == {key: pytest.approx(value, abs=1e-4) for key, value in expected.items()}
 
 
 def test_bytes_and_file_objects_need_a_type_from_somewhere(opened, gallery):
@@ -102,7 +103,8 @@ def test_the_command_names_the_bad_file_and_answers_the_rest(index, gallery, tmp
     (tmp_path / "empty.stl").touch()
     done = run("query", index, "empty.stl", gallery / CHAIR, "-k", 1, "--report", "page.html", cwd=tmp_path)
     assert done.stderr == "failed: empty.stl: is empty\n"
-    assert done.stdout == f"{gallery / CHAIR}\n   1  0.0000  {CHAIR}\n"
+    sizes = "2.539 x 2.35 x 1.731 units, 1 of the query's size"
+    assert done.stdout == f"{gallery / CHAIR}\n   1  0.0000  {CHAIR}  ({sizes})\n"
     assert "Failed files" in (tmp_path / "page.html").read_text()
 
 
@@ -172,3 +174,14 @@ def test_an_index_keeps_its_version_until_it_is_refreshed(repository, index, tmp
     assert [opened.refresh(), opened.refresh(), opened.version] == [True, False, 2]
     assert CHAIR not in opened.ids
     assert opened.query(repository / "copy.ply")[0]["matches"][0]["id"] == "copy.ply"
+
+
+@pytest.mark.slow
+def test_a_cloud_comes_back_as_its_finite_points(index, tmp_path):
+    points = trimesh.sample.sample_surface(trimesh.creation.box([1, 2, 3]), 600, seed=0)[0]
+    (tmp_path / "source").mkdir()
+    np.save(tmp_path / "source/scan.npy", np.vstack([points, [np.nan] * 3]))
+    distsub.index(tmp_path / "source", tmp_path / "index", basis=index, methods=["direct"], parts=True, workers=0)
+    cloud = distsub.Index(tmp_path / "index").mesh("scan.npy")
+    assert isinstance(cloud, trimesh.PointCloud)
+    assert np.array_equal(cloud.vertices, points)

@@ -1,50 +1,37 @@
 """`query`: the nearest models of a few files or ids, here in this process."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from dataclasses import dataclass
+from functools import cached_property, partial, reduce
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 
-from distsub.arrays import Array, Arrays, spans, stacked
-from distsub.errors import BadFileError, DistsubError
-from distsub.kinds.method import PlugIn
+from distsub.arrays import Array, Arrays, spans
+from distsub.errors import DistsubError
+from distsub.geometry import units
 from distsub.labels.csv import as_csv
-from distsub.matching import Distances
+from distsub.matching.fusion import FUSIONS, fuse
 from distsub.matching.neighbours import sort_keys, split_keys
-from distsub.matching.rerank import NEIGHBOURS, Graph
 from distsub.pipeline.files.given import GivenFile, GivenReader
-from distsub.pipeline.gallery import Gallery, IndexedMethod
-from distsub.pipeline.pairs.tiles import tile_size
+from distsub.pipeline.search import probes
+from distsub.pipeline.search.probes import NO_MODEL, Failure, Probe
+from distsub.pipeline.search.searcher import Searcher, sizes_of
 from distsub.results.search import Answer, Match
 from distsub.runtime.cluster import Cluster
 
 if TYPE_CHECKING:
-    from distsub.pipeline.search.identify import Identifier
+    from distsub.pipeline.search.by_parts import NearestParts
+    from distsub.pipeline.search.filters import Filters
 
-#: Features up to this size stay in memory between queries; larger ones are streamed for each call.
-KEPT_BYTES = 2 << 30
-_TARGET_BYTES = 32 << 20
 _DISTANCES_AT_ONCE = 1 << 25
 _MOST_QUERIES_AT_ONCE = 256
-#: In place of a query's own row, if it is a file.
-_NO_ROW = -1
+#: About so many parts of a query are matched with all stored parts.
+_ROWS_A_QUERY = 8
 
 
-class _Query(NamedTuple):
-    name: str
-    row: int  #: its own among the method's models
-    features: Array
-    distances: Array
-
-
-class _Failure(NamedTuple):
-    name: str
-    error: BadFileError
-
-
-def best(scores: Array, k: int, own: int = _NO_ROW) -> Array:
+def best(scores: Array, k: int, own: int = NO_MODEL) -> Array:
     """The positions of the k lowest scores but `own`, in order; ties go to the lower position."""
     if len(scores) > k:
         near = np.flatnonzero(scores <= np.partition(scores, k)[k])
@@ -55,54 +42,84 @@ def best(scores: Array, k: int, own: int = _NO_ROW) -> Array:
     return positions
 
 
-class Searcher:
-    """Searches the models of a gallery under one method. With `keep`, their features are read only once."""
+class _Distances(NamedTuple):
+    """Of one probe, under one method."""
 
-    def __init__(self, gallery: Gallery, indexed: IndexedMethod, keep: bool) -> None:
-        self.gallery = gallery
-        self.indexed = indexed
-        self._count = len(indexed.covered)
-        self._keeps = keep and self._count * indexed.matcher.row_bytes <= KEPT_BYTES
-        self._kept: list[tuple[Array, Distances]] | None = None
-        self._graph: Graph | None = None
+    to_wholes: Array  #: (model,)
+    to_parts: Array | None  #: (row of the probe, part)
 
-    @cached_property
-    def identifier(self) -> "Identifier":
-        from distsub.pipeline.search.identify import Identifier
 
-        return Identifier(self.gallery, self.indexed)
+class _Ranking(NamedTuple):
+    """For each model that a method has a row for."""
+
+    distances: Array
+    scores: Array
+    fits: Array  #: whether the whole or a part is of the right size
+    by_part: Array  #: whether its parts are nearer than its whole
+    nearest_parts: "NearestParts | None"
+
+
+def _distances(searcher: Searcher, features: Sequence[Array]) -> list[_Distances]:
+    """Of several probes, in one pass over the stored features."""
+    to_wholes = searcher.wholes.distances(np.stack([rows[0] for rows in features]))
+    if not searcher.parts:
+        return [_Distances(row, None) for row in to_wholes]
+    to_parts = searcher.parts.targets.distances(np.concatenate(features))
+    return list(map(_Distances, to_wholes, np.split(to_parts, np.cumsum([len(rows) for rows in features])[:-1])))
+
+
+def _sized(measures: Arrays, at: int, query_size: float) -> Match:
+    metres = float(measures["unit"][at])
+    sized = {
+        "extent": sorted(measures["extent"][at].tolist(), reverse=True),
+        "unit": None if np.isnan(metres) else units.name_of(metres),
+        "relative_size": float(sizes_of(measures)[at] / query_size),
+    }
+    return cast(Match, sized)
+
+
+@dataclass(frozen=True)
+class Search:
+    """One call of `query`, which describes these options. The first method gives the distances that matches show."""
+
+    searchers: Sequence[Searcher]
+    k: int
+    fusion: str | None
+    rerank: bool
+    filters: "Filters | None"
+    distinct: bool
+    cluster: Cluster
+
+    def __post_init__(self) -> None:
+        if self.k < 1:
+            raise DistsubError("-k must be at least 1")
+        if self.fusion not in (None, *FUSIONS):
+            raise DistsubError(f"unknown fusion rule {self.fusion!r}; choose from {', '.join(FUSIONS)}")
+        if self.fusion and len(self.searchers) < 2:
+            raise DistsubError("--fuse needs at least two methods")
+        if not self.fusion and len(self.searchers) > 1:
+            raise DistsubError(f"several methods need --fuse, with one of {', '.join(FUSIONS)}")
+        if self.filters and self.filters.by_size:
+            self._first.gallery.mesh_kind("a filter by size")
 
     @property
-    def _is_ours(self) -> bool:
-        return not isinstance(self.indexed.method, PlugIn)
+    def _first(self) -> Searcher:
+        return self.searchers[0]
 
-    def features(self, file: GivenFile, reader: GivenReader) -> Array:
-        fields = reader.apply(self.gallery.describer(self.indexed), file, trusted=self._is_ours)
-        features: Array = self.indexed.projection.projector(stacked([fields]))[0]
-        return features
-
-    def answers(
-        self,
-        files: Iterable[GivenFile],
-        reader: GivenReader,
-        ids: Sequence[str],
-        k: int,
-        rerank: bool,
-        cluster: Cluster,
-    ) -> list[Answer]:
+    def answers(self, files: Iterable[GivenFile], reader: GivenReader, ids: Sequence[str]) -> list[Answer]:
         """A file that cannot be read fails alone, unless that leaves no query at all."""
-        if k < 1:
-            raise DistsubError("-k must be at least 1")
-        rows = self._rows_of(ids)
-        graph = self._neighbour_graph(cluster) if rerank and self._count > 2 else None
+        positions = self._first.gallery.positions(ids)
+        probes.check_covered(self.searchers, positions)
         answers: list[Answer] = []
         failures = []
-        for query in self._queries(iter(files), reader, rows):
-            if isinstance(query, _Failure):
-                failures.append(query)
-                answers.append({"query": query.name, "matches": [], "error": str(query.error)})
-            else:
-                answers.append(self._answer(query, k, graph))
+        for batch in self._batches(iter(files), reader, positions):
+            found = self._answered([probe for probe in batch if isinstance(probe, Probe)])
+            for probe in batch:
+                if isinstance(probe, Failure):
+                    failures.append(probe)
+                    answers.append({"query": probe.name, "matches": [], "error": str(probe.error)})
+                else:
+                    answers.append(next(found))
         if not answers:
             raise DistsubError("give at least one file or --id to query with")
         if len(failures) == len(answers):
@@ -110,87 +127,144 @@ class Searcher:
             raise type(error)(f"{name}: {error}")
         return answers
 
-    def _rows_of(self, ids: Sequence[str]) -> Array:
-        positions = self.gallery.positions(ids)
-        lacking = positions[~self.indexed.covers(positions)]
-        if len(lacking):
-            raise DistsubError(f"{self.indexed.name} has no row for {self.gallery.ids[lacking[0]]}")
-        return np.searchsorted(self.indexed.positions, positions)
+    def _batches(
+        self, files: Iterator[GivenFile], reader: GivenReader, positions: Array
+    ) -> Iterator[list[Probe | Failure]]:
+        gallery = self._first.gallery
+        targets = len(gallery) + _ROWS_A_QUERY * gallery.manifest.summary.get("parts", 0)
+        at_once = int(np.clip(_DISTANCES_AT_ONCE // (len(self.searchers) * targets + 1), 1, _MOST_QUERIES_AT_ONCE))
+        while batch := probes.of_files(self.searchers, islice(files, at_once), reader):
+            yield batch
+        for span in spans(len(positions), at_once):
+            yield probes.of_models(self.searchers, positions[span])
 
-    def _id(self, row: int) -> str:
-        return self.gallery.ids[int(self.indexed.positions[row])]
+    def _answered(self, batch: Sequence[Probe]) -> Iterator[Answer]:
+        by_method = [
+            _distances(searcher, [probe.features[number] for probe in batch])
+            for number, searcher in enumerate(self.searchers)
+        ]
+        for probe, *distances in zip(batch, *by_method, strict=True):
+            yield self._answer(probe, list(map(partial(self._ranking, probe), self.searchers, distances)))
 
-    def _neighbour_graph(self, cluster: Cluster) -> Graph:
-        if self._graph is None:
-            lists = cluster.stage("neighbours", self.gallery.neighbours, self.indexed, NEIGHBOURS, cluster)
-            self._graph = Graph.of(lists)
-        return self._graph
+    def _ranking(self, probe: Probe, searcher: Searcher, measured: _Distances) -> _Ranking:
+        distances, to_parts = measured
+        fits = np.ones(len(distances), bool)
+        by_part = np.zeros(len(distances), bool)
+        by_size = self.filters if self.filters and self.filters.by_size and len(distances) else None
+        if by_size:
+            [fits] = by_size.of_right_size(searcher.sizes, probe.sizes[:1])
+        nearest = None
+        if searcher.parts and to_parts is not None:
+            if by_size:
+                to_parts[~by_size.of_right_size(searcher.parts.sizes, probe.sizes)] = np.inf
+            nearest = searcher.parts.nearest(to_parts, probe.shares)
+            is_nearer = nearest.distances < np.where(fits, distances, np.inf)[nearest.holders]
+            by_part[nearest.holders] = is_nearer
+            distances[by_part] = nearest.distances[is_nearer]
+            fits |= by_part
 
-    def _targets(self) -> Iterator[tuple[Array, Distances]]:
-        models, matcher = self.indexed.covered, self.indexed.matcher
-        at_once = max(tile_size(matcher), _TARGET_BYTES // matcher.row_bytes)
-        for rows in models.rows.by_segment():
-            for span in spans(len(rows), at_once):
-                yield rows[span], matcher.against(models[rows[span]].read())
+        scores = distances
+        if self.rerank and (graph := searcher.graph(self.cluster)):
+            own = NO_MODEL if probe.position == NO_MODEL else _rows(searcher, probe.position)
+            scores = graph.rerank(distances, int(own))
+        return _Ranking(distances, scores, fits, by_part, nearest)
 
-    def _distances(self, features: Array) -> Array:
-        if self._keeps and self._kept is None:
-            self._kept = list(self._targets())
-        distances = np.empty((len(features), self._count), np.float32)
-        for rows, against in self._kept or self._targets():
-            distances[:, rows] = against(features)
-        return distances
+    @cached_property
+    def _models(self) -> Array:
+        """The positions of those that all the methods have rows for."""
+        return reduce(np.intersect1d, (searcher.indexed.positions for searcher in self.searchers))
 
-    def _queries(self, files: Iterator[GivenFile], reader: GivenReader, rows: Array) -> Iterator[_Query | _Failure]:
-        at_once = int(np.clip(_DISTANCES_AT_ONCE // (self._count + 1), 1, _MOST_QUERIES_AT_ONCE))
-        while described := self._described(islice(files, at_once), reader):
-            yield from self._by_file(described)
-        for span in spans(len(rows), at_once):
-            features = self.indexed.covered[rows[span]].read()
-            for row, own, distances in zip(rows[span].tolist(), features, self._distances(features), strict=True):
-                yield _Query(self._id(row), row, own, distances)
+    @cached_property
+    def _columns(self) -> list[Array | slice]:
+        """For each method, its rows for those models."""
+        if len(self.searchers) == 1:
+            return [slice(None)]
+        return [_rows(searcher, self._models) for searcher in self.searchers]
 
-    def _described(self, files: Iterable[GivenFile], reader: GivenReader) -> list[tuple[str, Arrays | BadFileError]]:
-        """Each file's name, and its fields or its error. One file is in memory at a time."""
-        described = []
-        for file in files:
-            describe = self.gallery.describer(self.indexed)
-            described.append((file.name, reader.attempt(describe, file, trusted=self._is_ours)))
-        return described
+    @cached_property
+    def _wanted(self) -> Array:
+        if not self.filters:
+            return np.ones(len(self._models), bool)
+        return self.filters.wanted(self._first.gallery.ids)[self._models]
 
-    def _by_file(self, described: list[tuple[str, Arrays | BadFileError]]) -> Iterator[_Query | _Failure]:
-        readable = [fields for _, fields in described if not isinstance(fields, BadFileError)]
-        found: Iterator[tuple[Array, Array]] = iter(())
-        if readable:
-            features = self.indexed.projection.projector(stacked(readable))
-            found = zip(features, self._distances(features), strict=True)
-        for name, fields in described:
-            if isinstance(fields, BadFileError):
-                yield _Failure(name, fields)
-            else:
-                yield _Query(name, _NO_ROW, *next(found))
+    def _answer(self, probe: Probe, rankings: Sequence[_Ranking]) -> Answer:
+        """Scores come from all models, so that filters change which are listed and never their order."""
+        by_method = [ranking.scores[columns] for ranking, columns in zip(rankings, self._columns, strict=True)]
+        scores = fuse(by_method, self.fusion) if self.fusion and len(self._models) else by_method[0]
+        allowed = self._wanted & (self._models != probe.position)
+        for ranking, columns in zip(rankings, self._columns, strict=True):
+            allowed &= ranking.fits[columns]
+        if self.filters and self.filters.max_distance is not None:
+            allowed &= rankings[0].distances[self._columns[0]] <= self.filters.max_distance
 
-    def _answer(self, query: _Query, k: int, graph: Graph | None) -> Answer:
-        scores = graph.rerank(query.distances, query.row) if graph else query.distances
+        groups = self._first_groups(self._models[allowed], scores[allowed])
+        positions = np.array([group[0] for group in groups], int)
+        matches = self._matches(probe, rankings[0], positions)
+        gallery = self._first.gallery
+        for match, group, score in zip(matches, groups, scores[np.searchsorted(self._models, positions)], strict=True):
+            if self.fusion or self.rerank:
+                match["score"] = float(score)
+            if len(group) > 1:
+                match["duplicates"] = [gallery.ids[position] for position in group[1:]]
+        if not gallery.kind.identifies_people:
+            return {"query": probe.name, "matches": matches}
+        own = None if probe.position == NO_MODEL else probe.position
+        identification = self._first.identifier.identify(probe.features[0][0], own)
+        return cast(Answer, {"query": probe.name, **identification, "matches": matches})
+
+    def _first_groups(self, positions: Array, scores: Array) -> Sequence[Array]:
+        """Each match's position, followed by those of the copies that are folded into it."""
+        if not self.distinct:
+            return list(positions[best(scores, self.k), None])
+        from distsub.pipeline.search.distinct import distinct
+
+        return distinct(self._first.gallery, lambda count: positions[best(scores, count)], self.k)
+
+    def _matches(self, probe: Probe, ranking: _Ranking, positions: Array) -> list[Match]:
+        searcher = self._first
+        rows = _rows(searcher, positions).tolist()
+        measures = searcher.measures[positions] if searcher.measures else {}
         matches = []
-        for row in best(scores, k, query.row).tolist():
-            match = Match(id=self._id(row), distance=float(query.distances[row]))
-            if match["id"] in self.gallery.failed_ids:
+        for at, (position, row) in enumerate(zip(positions.tolist(), rows, strict=True)):
+            match = Match(id=searcher.gallery.ids[position], distance=float(ranking.distances[row]))
+            if match["id"] in searcher.gallery.failed_ids:
                 match["stale"] = True
-            if graph:
-                match["score"] = float(scores[row])
+            if ranking.by_part[row]:
+                match |= self._part_match(probe, ranking, position)
+            elif measures:
+                match |= _sized(measures, at, probe.sizes[0])
             matches.append(match)
-        if not self.gallery.kind.identifies_people:
-            return {"query": query.name, "matches": matches}
-        own = None if query.row == _NO_ROW else int(self.indexed.positions[query.row])
-        identification = self.identifier.identify(query.features, own)
-        return cast(Answer, {"query": query.name, **identification, "matches": matches})
+        return matches
+
+    def _part_match(self, probe: Probe, ranking: _Ranking, position: int) -> Match:
+        parts = self._first.parts
+        assert parts and ranking.nearest_parts
+        leading, rows = ranking.nearest_parts.matched(position)
+        measures = parts.measures[rows[:1]]
+        match = _sized(measures, 0, probe.sizes[leading])
+        match["part"] = parts.table.number(rows[0])
+        match["copies"] = int(measures["copies"][0])
+        numbers = list(dict.fromkeys(map(parts.table.number, rows)))
+        if len(numbers) > 1:
+            match["parts"] = numbers
+        return match
 
 
-def matches_csv(answers: Iterable[Answer]) -> str:
-    rows = (
-        (answer["query"], rank, match["id"], round(match["distance"], 7))
-        for answer in answers
-        for rank, match in enumerate(answer["matches"], 1)
-    )
-    return as_csv(("query", "rank", "id", "distance"), rows)
+def _rows(searcher: Searcher, positions: Array | int) -> Array:
+    """Of models that the method has rows for."""
+    return np.asarray(np.searchsorted(searcher.indexed.positions, positions))
+
+
+def matches_csv(answers: Iterable[Answer], detailed: bool = False) -> str:
+    header = ["query", "rank", "id", "distance"]
+    if detailed:
+        header += ["part", "copies", "length", "width", "height", "unit", "relative_size", "duplicates"]
+    return as_csv(header, (row[: len(header)] for row in _csv_rows(answers)))
+
+
+def _csv_rows(answers: Iterable[Answer]) -> Iterator[list[object]]:
+    for answer in answers:
+        for rank, match in enumerate(answer["matches"], 1):
+            row: list[object] = [answer["query"], rank, match["id"], round(match["distance"], 7)]
+            row += [match.get("part"), match.get("copies"), *match.get("extent", [None] * 3), match.get("unit")]
+            yield [*row, match.get("relative_size"), len(match.get("duplicates", ()))]

@@ -93,9 +93,8 @@ def test_rows_follow_their_models_through_nights_until_new_ones_are_given(built,
     np.savez(tmp_path / "new.npz", ids=[copied.removesuffix(".ply"), "copy.ply"], vectors=np.eye(2))
     done = run("index", repository, store, "--vectors", f"mine={tmp_path / 'new.npz'}")
     assert "not in mine: " in done.stderr
-    assert distsub.query(store, ids="copy.ply", method="mine")[0]["matches"] == [
-        {"id": copied, "distance": pytest.approx(1)}
-    ]
+    [match] = distsub.query(store, ids="copy.ply", method="mine")[0]["matches"]
+    assert (match["id"], match["distance"]) == (copied, pytest.approx(1))
     distsub.prune(store, grace_hours=0)
     assert distsub.info(store, verify=True)["version"] == 3
 

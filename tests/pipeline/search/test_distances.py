@@ -49,7 +49,8 @@ def test_every_output_holds_the_same_distances(index, whole, tmp_path):
     listed = list(csv.DictReader((tmp_path / "a.csv").read_text().splitlines()))
     assert [row["id"] for row in listed[:5]] == [ids[at] for at in nearest[90]]
     [answer] = distsub.query(index, ids=ids[7], k=5)
-    assert answer["matches"] == [{"id": ids[at], "distance": whole[7, at]} for at in nearest[7]]
+    found = [(match["id"], match["distance"]) for match in answer["matches"]]
+    assert found == [(ids[at], whole[7, at]) for at in nearest[7]]
 
 
 @pytest.mark.parametrize("name", ["a.zarr", "a.matrix"])
