@@ -30,6 +30,8 @@ def duplicates(
 ) -> Duplicates:
     """Group identical files and copies of one geometry, within `index` or between it and `other`.
 
+    With an index that has parts, it also says which files are contained in which.
+
     Args:
         index: A folder, an s3:// URL or an open `Index`.
         other: A second index. Only groups with members in both are then given.
@@ -41,7 +43,7 @@ def duplicates(
         workers, scheduler, cluster, progress: Where the work runs; see `Cluster`.
 
     Returns:
-        The groups, the near copies, and the files that could not be checked.
+        The groups, the near copies, the contained files, and the files that could not be checked.
 
     Example:
         >>> distsub.duplicates("index")["groups"]
@@ -58,7 +60,12 @@ def duplicates(
     report_path = local_path(report) if report else None
     csv = local_path(csv) if csv else None
     with running_on(cluster, workers, scheduler, progress) as running:
-        found = find_duplicates(galleries, CopyOptions(mirrored, rescaled, tolerance), running)
+        options = CopyOptions(mirrored, rescaled, tolerance)
+        found = find_duplicates(galleries, options, running)
+        if any(gallery.manifest.parts for gallery in galleries):
+            from distsub.pipeline.search.duplicates.contained import with_contained
+
+            found = with_contained(found, galleries, options, running)
         if csv:
             write_text(csv, duplicates_csv(found))
         if report_path:

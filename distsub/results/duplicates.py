@@ -1,9 +1,9 @@
 """The result of `duplicates`."""
 
 import math
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
-from distsub.results import Presentation, Problem, problem_remarks
+from distsub.results import Presentation, Problem, counted, problem_remarks
 
 
 class Member(TypedDict):
@@ -39,14 +39,28 @@ class NearCopies(TypedDict):
     transform: list[list[float]]  #: 4 x 4, from the second file's coordinates to the first's
 
 
+class Contained(TypedDict):
+    """The file `id` is a copy of a part of `container`, or each of its separate pieces is."""
+
+    id: str
+    container: str
+    indexes: list[str]  #: of the two
+    parts: list[int]  #: their numbers in the container
+    copies: int  #: how often the container holds the file
+
+
 class Duplicates(TypedDict):
-    """`groups` has the ids of each group, and `details` has its members in full. `near` pairs are not copies."""
+    """`groups` has the ids of each group, and `details` has its members in full. `near` pairs are not copies.
+
+    `contained` is there if an index has parts. A file that another contains is in no group for that.
+    """
 
     groups: list[list[str]]
     details: list[Group]
     near: list[NearCopies]
     unchecked: list[Problem]
     note: str
+    contained: NotRequired[list[Contained]]
 
 
 def relation_text(member: Member) -> str:
@@ -66,15 +80,27 @@ def deviation_text(near: NearCopies) -> str:
     return text
 
 
-def _counted(count: int, one: str, many: str) -> str:
-    return f"{count:,} {one if count == 1 else many}"
-
-
 def summary(result: Duplicates) -> str:
-    groups = _counted(len(result["groups"]), "group", "groups")
-    if not result["near"]:
-        return f"{groups}."
-    return f"{groups}, and {_counted(len(result['near']), 'pair', 'pairs')} of near copies."
+    groups = counted(len(result["groups"]), "group", "groups")
+    text = f"{groups}."
+    if result["near"]:
+        text = f"{groups}, and {counted(len(result['near']), 'pair', 'pairs')} of near copies."
+    if inner := by_inner_file(result):
+        text += f" {counted(len(inner), 'file is', 'files are')} contained in others."
+    return text
+
+
+def holding_text(contained: Contained) -> str:
+    parts = f"{'parts' if len(contained['parts']) > 1 else 'part'} {', '.join(map(str, contained['parts']))}"
+    return parts if contained["copies"] == 1 else f"{parts} x {contained['copies']:,}"
+
+
+def by_inner_file(result: Duplicates) -> list[list[Contained]]:
+    """For each file that is contained in others, its pairs."""
+    pairs: dict[tuple[str, str], list[Contained]] = {}
+    for each in result.get("contained", ()):
+        pairs.setdefault((each["indexes"][0], each["id"]), []).append(each)
+    return list(pairs.values())
 
 
 def _member_lines(members: list[Member]) -> list[str]:
@@ -100,6 +126,13 @@ def _near_lines(near: NearCopies) -> list[str]:
     return [f"near copies, not the same: {deviation_text(near)}", *(f"  ~ {name}" for name in names)]
 
 
+def _contained_lines(pairs: list[Contained]) -> list[str]:
+    prefixes = [f"{index}: " for index in pairs[0]["indexes"]]
+    inner, outer = prefixes if prefixes[0] != prefixes[1] else ("", "")
+    lines = [f"  > {outer}{each['container']}  ({holding_text(each)})" for each in pairs]
+    return [f"{inner}{pairs[0]['id']} is contained in", *lines]
+
+
 def present_duplicates(result: Duplicates) -> Presentation:
     lines = []
     for number, group in enumerate(result["details"], 1):
@@ -107,5 +140,7 @@ def present_duplicates(result: Duplicates) -> Presentation:
         lines += [f"group {number}: {what}", *_member_lines(group["members"])]
     for near in result["near"]:
         lines += _near_lines(near)
+    for pairs in by_inner_file(result):
+        lines += _contained_lines(pairs)
     lines.append(f"{summary(result)} {result['note']}")
     return Presentation(lines, problem_remarks("not checked", result["unchecked"]))

@@ -19,7 +19,17 @@ from distsub.pipeline.gallery import Gallery
 from distsub.pipeline.pages import MOST_IN_ROW, MOST_ROWS, write_page
 from distsub.pipeline.pages.thumbnails import thumbnails
 from distsub.report import Page, Section, Strips, Table, Thumbnail
-from distsub.results.duplicates import Duplicates, Member, NearCopies, deviation_text, relation_text, summary
+from distsub.results.duplicates import (
+    Contained,
+    Duplicates,
+    Member,
+    NearCopies,
+    by_inner_file,
+    deviation_text,
+    holding_text,
+    relation_text,
+    summary,
+)
 from distsub.runtime.cluster import Cluster
 from distsub.runtime.sandbox import Allowance, run_each
 from distsub.store.catalog import Entry
@@ -28,6 +38,9 @@ _NEAR_NOTE = (
     "These are not the same part. Red marks where each departs from the other, and a ring marks the largest "
     "deviation, which may be hidden from this side."
 )
+_CONTAINED_NOTE = (
+    "The first of each row is a part of the others, where its copies are orange. These are not duplicates."
+)
 _PAIRS_A_TASK = 4
 _PAIR_SECONDS = 0.1
 _Pair = tuple[list[tuple[Source, Entry]], Array]
@@ -35,7 +48,7 @@ _Pair = tuple[list[tuple[Source, Entry]], Array]
 
 def write_duplicates_report(path: Path, galleries: Sequence[Gallery], found: Duplicates, cluster: Cluster) -> None:
     report = _Report({gallery.url: gallery for gallery in galleries}, found, cluster)
-    rows = max(1, len(found["details"]), len(found["near"]))
+    rows = max(1, len(found["details"]), len(found["near"]), len(by_inner_file(found)))
     if path.is_symlink() or (path.exists() and not path.is_file()):  # as /dev/stdout, with no room beside it
         write_page(path, Page("Duplicates", summary(found), report.sections(slice(0, rows))))
         return
@@ -71,6 +84,8 @@ class _Report:
             sections += self._groups(dict(enumerate(groups, shown.start + 1)))
         if near:
             sections.append(self._near(near))
+        if contained := by_inner_file(self._found)[shown]:
+            sections += self._contained(contained)
         if unchecked and shown.start == 0:
             sections.append(Table("Not checked", ["id", "reason"], unchecked, folded=len(unchecked) > MOST_ROWS))
         return sections
@@ -81,7 +96,8 @@ class _Report:
         return name
 
     def _groups(self, groups: dict[int, list[Member]]) -> list[Section]:
-        pictures = self._pictures([member for members in groups.values() for member in members[:MOST_IN_ROW]])
+        drawn = [member for members in groups.values() for member in members[:MOST_IN_ROW]]
+        pictures = self._pictures([(member["index"], member["id"]) for member in drawn])
         rows = []
         further = []
         for number, members in groups.items():
@@ -95,10 +111,36 @@ class _Report:
             sections.append(Table("Further members", ["group", "id", "relation"], further, note, folded=True))
         return sections
 
-    def _pictures(self, members: list[Member]) -> dict[tuple[str, str], Array]:
+    def _contained(self, contained: list[list[Contained]]) -> list[Section]:
+        from distsub.pipeline.pages.parts import highlights
+
+        drawn = [each for pairs in contained for each in pairs[:MOST_IN_ROW]]
+        pictures = self._pictures([(each["indexes"][0], each["id"]) for each in drawn])
+        highlighted = {}
+        for url in {each["indexes"][1] for each in drawn}:
+            chosen = [(each["container"], tuple(each["parts"])) for each in drawn if each["indexes"][1] == url]
+            highlighted[url] = highlights(self._galleries[url], chosen, self._cluster)
+        rows = []
+        further = []
+        for pairs in contained:
+            inner_url, url = pairs[0]["indexes"]
+            name = self._name(inner_url, pairs[0]["id"])
+            row = [Thumbnail(pictures[inner_url, pairs[0]["id"]], name, tone="query")]
+            for each in pairs[:MOST_IN_ROW]:
+                picture = highlighted[url][each["container"], tuple(each["parts"])]
+                row.append(Thumbnail(picture, self._name(url, each["container"]), holding_text(each)))
+            rows.append((f"{name} is contained in", row))
+            further += [(name, self._name(url, each["container"]), holding_text(each)) for each in pairs[MOST_IN_ROW:]]
+        sections: list[Section] = [Strips("Contained files", rows, _CONTAINED_NOTE, detailed=True)]
+        if further:
+            sections.append(Table("Further containers", ["file", "container", "as"], further, folded=True))
+        return sections
+
+    def _pictures(self, files: list[tuple[str, str]]) -> dict[tuple[str, str], Array]:
+        """Of files given by their index and their id."""
         pictures = {}
         for url, gallery in self._galleries.items():
-            positions = [gallery.position_of[member["id"]] for member in members if member["index"] == url]
+            positions = [gallery.position_of[name] for index, name in files if index == url]
             for position, picture in thumbnails(gallery, positions, self._cluster).items():
                 pictures[url, gallery.ids[position]] = picture
         return pictures

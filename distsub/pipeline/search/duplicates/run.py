@@ -158,7 +158,7 @@ def _near_copies(urls: list[str], first: Model, second: Model, match: Match) -> 
 
 
 def duplicates_csv(found: Duplicates) -> str:
-    """Near copies have columns of their own, so that a program that deletes by `group` and `id` cannot reach them."""
+    """Near copies and contained files have columns of their own, out of reach of a program that deletes by `id`."""
     member_columns = ["id", "relation", "scale", "mirrored", "deviation", "sha256", "index"]
     near_columns = ["near_first", "near_second", "near_deviation", "near_unit"]
     rows: list[dict[str, object]] = []
@@ -168,4 +168,9 @@ def duplicates_csv(found: Duplicates) -> str:
         cells = dict(zip(near_columns, [*pair["ids"], pair["deviation"], pair["unit"]], strict=True))
         rows.append({"relation": "near copies", "scale": pair["scale"], "mirrored": pair["mirrored"], **cells})
     header = ["group", *member_columns, *near_columns]
+    if "contained" in found:
+        header += ["contained", "container", "copies"]
+    for each in found.get("contained", ()):
+        cells = {"contained": each["id"], "container": each["container"], "copies": each["copies"]}
+        rows.append({"relation": "contained", **cells})
     return as_csv(header, ([row.get(column) for column in header] for row in rows))
