@@ -72,6 +72,16 @@ class Cells:
             found.distances[span], found.indices[span] = split_keys(np.sort(keys[:, :count]))
         return found
 
+    def remoteness_of(self, features: Array, cells: Array) -> Array:
+        """Of a row of cells for each model."""
+        found = np.empty(cells.shape, np.float32)
+        for span in spans(len(features), _MODELS_IN_CACHE):
+            nearest = self.nearest(features[span], len(self))
+            by_cell = np.empty_like(nearest.distances)
+            np.put_along_axis(by_cell, nearest.indices, remoteness(nearest), axis=1)
+            found[span] = np.take_along_axis(by_cell, cells[span], axis=1)
+        return found
+
     def sums(self, features: Array) -> tuple[Array, Array]:
         """These models' share of a round of k-means: the sum of each cell's members, and their number."""
         homes = self.nearest(features, 1).indices[:, 0]
@@ -93,10 +103,8 @@ class Cells:
     def _on_the_sphere(self, features: Array) -> Array:
         """Under a cosine distance, only directions count."""
         inner = self._inner
-        has_lengths = isinstance(inner, PlainMatcher | PoseMatcher) and inner.metric != "cosine"
-        if has_lengths or not isinstance(inner, EquivariantMatcher | PlainMatcher | PoseMatcher):
-            return features
-        return unit(features)
+        is_cosine = isinstance(inner, PlainMatcher | PoseMatcher) and inner.metric == "cosine"
+        return unit(features) if is_cosine or isinstance(inner, EquivariantMatcher) else features
 
     def in_order(self) -> "Cells":
         """Renumbered so that near cells have near numbers. A search then reads few stretches of sorted models."""

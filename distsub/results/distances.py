@@ -34,15 +34,15 @@ class Written(TypedDict):
 
 def _per_cent(share: float) -> str:
     """Rounded down, so that only a perfect recall reads as 100."""
-    return f"{math.floor(round(share * 1e5, 6)) / 1e3:g} %"
+    return f"{math.floor(round(share * 1e4, 6)) / 100:g} %"
 
 
 def _recall_in_words(recall: MeasuredRecall) -> str:
     if not recall["sample"]:
         return "recall 100 %: the search was exact, since cells would not have been quicker"
     return (
-        f"recall {_per_cent(recall['measured'])} on a sample of {recall['sample']:,} queries, and at least "
-        f"{_per_cent(recall['at_least'])} on all; {100 * recall['pairs']:.2g} % of the pairs were matched"
+        f"recall {_per_cent(recall['measured'])} on a sample of {recall['sample']:,} queries (its 95 % interval starts "
+        f"at {_per_cent(recall['at_least'])}), from {100 * recall['pairs']:.2g} % of the pairs"
     )
 
 

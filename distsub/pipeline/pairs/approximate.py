@@ -36,9 +36,10 @@ _PASSES = 6
 #: Re-ranking chooses k from so many times as many nearest at first, and never from more than the most.
 _FIRST_CANDIDATES = 4
 _MOST_CANDIDATES = 4 * MOST_NEIGHBOURS
+_ENTRY_SECONDS = 1e-7
 _RERANK_SECONDS = 4e-4
 _WIDENING = 1.5
-_MOST_ATTEMPTS = 4
+_MOST_ATTEMPTS = 3
 #: With more of exact search's pairs than this to match, cells would be the slower.
 _MOST_SHARE = 0.8
 
@@ -157,6 +158,8 @@ class CellSearch:
         sample, true, length = stage("sample", self._sample, sorter, own, reranking)
         needed = stage("reach", self._reaches, sample, true, cells, sorter, own)
         reach = least_reach(needed, self.recall)
+        if reranking:  # a query's other near targets sway its scores, so they must be found too
+            reach *= _WIDENING
         for attempt in range(_MOST_ATTEMPTS):
             if np.isinf(reach) or not self._can_list(length):
                 break
@@ -167,12 +170,13 @@ class CellSearch:
                 break
             entries = stage("match", search._entries, prober, share, sorter, own / attempt / "entries")
             finish = partial(_finish, own / attempt / "lists", entries, length, self.k, graph)
-            found = stage("merge", search._merge, finish, prober, sample, bool(graph))
+            seconds = _ENTRY_SECONDS * len(entries) + (_RERANK_SECONDS * prober.result_rows if graph else 0)
+            found = stage("merge", search._merge, finish, prober, sample, seconds)
             recall = Recall.between(found, true.distances)
             if recall.at_least >= self.recall:
                 parts = list(spans(prober.result_rows, prober.part_rows))
-                return Lists(own / attempt / "lists", parts, recall, len(sample), share)
-            reach = max(_WIDENING * reach, float(needed.max()))
+                return Lists(own / attempt / "lists", parts, recall, len(sample), float(f"{share:.3g}"))
+            reach = max(_WIDENING * reach, float(needed.max()))  # each attempt is a whole search, so be generous
             if reranking:
                 length *= 2
         return None
@@ -221,7 +225,7 @@ class CellSearch:
         return Prober(cells, queries, targets, self.pairs.symmetric, reach, self.k, self.pairs.shape[0], part_rows)
 
     def _share(self, prober: Prober, sample: Sample) -> float:
-        pairs_each = prober.pairs_matched(prober.cells.nearest(sample.features, len(prober.cells))) / len(sample)
+        pairs_each = prober.pairs_each(sample.features)
         return len(prober.queries) * pairs_each * self.pairs.matcher.pair_seconds / self.pairs.seconds
 
     def _entries(self, prober: Prober, share: float, sorter: Sorter, scratch: Scratch) -> Runs:
@@ -240,8 +244,7 @@ class CellSearch:
             sampled = sample.rows[(rows.start <= sample.rows) & (sample.rows < rows.stop)]
             yield _Part(number, rows, spare, originals, sampled - rows.start)
 
-    def _merge(self, finish: Callable[[_Part], Array], prober: Prober, sample: Sample, reranks: bool) -> Array:
+    def _merge(self, finish: Callable[[_Part], Array], prober: Prober, sample: Sample, seconds: float) -> Array:
         """The distances that the sample got."""
-        seconds = prober.result_rows * (_RERANK_SECONDS if reranks else 1e-7 * self.k)
         found = dict(self.cluster.map(finish, self._parts(prober.part_rows, sample), seconds, prober.parts))
         return np.concatenate([found[part] for part in range(prober.parts)])

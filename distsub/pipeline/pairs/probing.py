@@ -45,26 +45,33 @@ class Prober:
     result_rows: int
     part_rows: int  #: the result is merged in parts of so many rows
 
-    def within_reach(self, nearest: Neighbours) -> Array:
+    def _within_reach(self, nearest: Neighbours) -> Array:
         """Whether each of a model's nearest cells is searched. One is, whatever the reach, until a list can be full."""
         sizes = np.diff(self.targets.starts)[nearest.indices]
         searched: Array = (remoteness(nearest) <= self.reach) | (sizes.cumsum(1) - sizes <= self.k)
         return searched
 
-    def pairs_matched(self, nearest: Neighbours) -> int:
-        return int(np.diff(self.targets.starts)[nearest.indices[self.within_reach(nearest)]].sum())
+    def _searches_among_all(self, features: Array, which: Array) -> Iterator[Array]:
+        """(2, search): one of these models, and a cell that it searches."""
+        for span in spans(len(which), _QUERIES_IN_CACHE):
+            nearest = self.cells.nearest(features[which[span]], len(self.cells))
+            searched = self._within_reach(nearest)
+            yield np.stack([which[span][np.nonzero(searched)[0]], nearest.indices[searched]])
 
     def _searches(self, queries: Array) -> Iterator[Array]:
-        """(2, search): a query, and a cell that it searches."""
+        """The same for sorted queries, from the cells that their records name unless those are too few."""
         noted = Neighbours(queries["cells"], queries["cell_distances"])
-        searched = self.within_reach(noted)
+        searched = self._within_reach(noted)
         go_further = np.flatnonzero(searched[:, -1])
         searched[go_further] = False
         yield np.stack([np.nonzero(searched)[0], noted.indices[searched]])
-        for span in spans(len(go_further), _QUERIES_IN_CACHE):
-            nearest = self.cells.nearest(queries["features"][go_further[span]], len(self.cells))
-            searched = self.within_reach(nearest)
-            yield np.stack([go_further[span][np.nonzero(searched)[0]], nearest.indices[searched]])
+        yield from self._searches_among_all(queries["features"], go_further)
+
+    def pairs_each(self, features: Array) -> float:
+        """With how many targets such queries are matched, on average."""
+        sizes = np.diff(self.targets.starts)
+        searches = self._searches_among_all(features, np.arange(len(features)))
+        return sum(int(sizes[cells].sum()) for _, cells in searches) / len(features)
 
     def _visits(self, queries: Array) -> Iterator[list[_Visit]]:
         """In the order of the targets, and in batches that are read together."""

@@ -11,7 +11,7 @@ import numpy as np
 from distsub.arrays import Array, Arrays, spans
 from distsub.evaluation.uncertainty import Tally, intervals
 from distsub.matching import Matcher
-from distsub.matching.cells import Cells, remoteness
+from distsub.matching.cells import Cells
 from distsub.matching.neighbours import Neighbours
 from distsub.pipeline.pairs.sorting import Sorter
 from distsub.pipeline.pairs.tiles import ModelSet
@@ -107,26 +107,20 @@ class Sample:
 
     def reaches(self, true: Neighbours, targets: ModelSet, cells: Cells, both_ways: bool, sorter: Sorter) -> Array:
         """(query, rank): the least reach at which each true neighbour is matched with its query."""
-        ours = _remoteness_by_cell(cells.nearest(self.features, len(cells)))
         homes = cells.nearest(self.features, 1).indices[:, 0]
-        queries = np.arange(len(self)).repeat(true.indices.shape[1])
-        neighbours = replace(targets[true.indices.ravel()], numbers=homes[queries])
+        neighbours = replace(targets[true.indices.ravel()], numbers=homes.repeat(true.indices.shape[1]))
         blocks = neighbours.rows.blocks()
-        seconds = sorter.seconds(len(targets), 0) + sorter.seconds(len(queries), len(cells))
-        needed = np.empty(len(queries), np.float32)
         parts = [neighbours[block] for block in blocks]
-        for at, (their_homes, theirs) in sorter.cluster.map(partial(_seen_from, cells), parts, seconds):
-            needed[blocks[at]] = np.minimum(ours[queries[blocks[at]], their_homes], theirs if both_ways else np.inf)
-        return needed.reshape(true.indices.shape)
-
-
-def _remoteness_by_cell(every_cell: Neighbours) -> Array:
-    by_cell = np.empty(every_cell.indices.shape, np.float32)
-    np.put_along_axis(by_cell, every_cell.indices, remoteness(every_cell), axis=1)
-    return by_cell
+        seconds = sorter.seconds(len(targets), 0) + sorter.seconds(len(neighbours), 2 * len(cells))
+        their_homes = np.empty(true.indices.shape, np.int32)
+        from_them = np.empty(true.indices.shape, np.float32)
+        for at, found in sorter.cluster.map(partial(_seen_from, cells), parts, seconds):
+            their_homes.flat[blocks[at]], from_them.flat[blocks[at]] = found
+        from_us = cells.remoteness_of(self.features, their_homes)
+        return np.minimum(from_us, from_them) if both_ways else from_us
 
 
 def _seen_from(cells: Cells, models: ModelSet) -> tuple[Array, Array]:
     """The models' homes, and how remote from each is the cell that its number names."""
-    every_cell = cells.nearest(models.read(), len(cells))
-    return every_cell.indices[:, 0].copy(), _remoteness_by_cell(every_cell)[np.arange(len(models)), models.numbers]
+    features = models.read()
+    return cells.nearest(features, 1).indices[:, 0], cells.remoteness_of(features, models.numbers[:, None])[:, 0]
