@@ -1,6 +1,7 @@
 import os
 
 import numpy as np
+import pytest
 
 import distsub
 from distsub.pipeline.training import field_stream
@@ -12,6 +13,7 @@ def basis(store):
     return dict(distsub.Index(store).gallery.method().projection.basis)
 
 
+@pytest.mark.slow
 def test_copies_neither_move_the_basis_nor_count_as_growth(repository, tmp_path):
     store = tmp_path / "index"
     distsub.index(repository, store, methods=["equivariant", "pca:dimension=8"], workers=0)

@@ -109,6 +109,7 @@ def test_a_csv_holds_the_same_lists_and_nothing_is_left_beside_it(store, tmp_pat
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a.csv", "a.zarr"]
 
 
+@pytest.mark.slow
 def test_reranked_lists_have_the_recall_against_exact_reranking(store, whole, tmp_path, cells_always):
     search(store, tmp_path / "exact.zarr", recall=None, rerank=True)
     true = opened(tmp_path / "exact.zarr")["neighbours"].values
