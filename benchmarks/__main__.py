@@ -7,7 +7,18 @@ from pathlib import Path
 from benchmarks.common import Bench
 
 QUICK = ["matching", "describing", "fitting"]
-LONG = ["commands", "nightly", "memory", "robustness", "duplicates", "neighbours", "faces", "hands"]
+LONG = [
+    "commands",
+    "nightly",
+    "memory",
+    "robustness",
+    "duplicates",
+    "neighbours",
+    "organising",
+    "parts",
+    "faces",
+    "hands",
+]
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("data", type=Path)
