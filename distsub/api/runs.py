@@ -98,10 +98,11 @@ def _check_duplicates(options: Json, kind: "Kind", index: Location) -> None:
 
 
 def _check_pruning(options: Json, prune: bool) -> None:
+    from distsub.store.pruning import check_retention
+
     if options and not prune:
         raise DistsubError("--grace-hours and --keep need --prune")
-    if not (options.get("keep", 1) >= 1 and options.get("grace_hours", 0) >= 0):
-        raise DistsubError("--keep is at least 1, and --grace-hours cannot be negative")
+    check_retention(**options)
 
 
 @verb(present_schedule)

@@ -99,9 +99,13 @@ def _make_room(storage: Storage, retention: _Retention) -> list[int]:
     return expired
 
 
-def prune(index: Location, grace_hours: float, keep: int) -> Pruned:
+def check_retention(grace_hours: float = 0, keep: int = 1) -> None:
     if keep < 1 or not grace_hours >= 0:
-        raise DistsubError("prune keeps at least one version, and its grace period cannot be negative")
+        raise DistsubError("--keep is at least 1, and --grace-hours cannot be negative")
+
+
+def prune(index: Location, grace_hours: float, keep: int) -> Pruned:
+    check_retention(grace_hours, keep)
     storage = existing_index(index)
     retention = _Retention(keep, 3600 * grace_hours)
     check_latest_remains(storage)
