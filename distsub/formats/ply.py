@@ -66,35 +66,34 @@ def _parse_property(words: list[str]) -> _Property:
 
 @kernel
 def _extract(
-    stream: Array, at: int, count: int, lines: Array, layout: Array, wanted: int, big_endian: bool
-) -> tuple[Array, Array, int]:
-    """One property of `count` records: its raw items, their number per record, and the end (-1 if cut short).
+    stream: Array, at: int, lines: Array, layout: Array, wanted: int, big_endian: bool, items: Array, lengths: Array
+) -> tuple[int, int]:
+    """Fill in one property's raw items and their number per record. Returns their count, and the end (-1 if cut short).
 
     `layout` holds, per property, the width of an item and of a list's length, in items of `stream`.
     `lines`, unless empty, bounds each record; otherwise they follow each other from `at`.
     """
-    items, lengths = np.empty(len(stream), stream.dtype), np.empty(count, np.int64)
     filled, end = 0, len(stream)
-    for record in range(count):
+    for record in range(len(lengths)):
         if len(lines):
             at, end = lines[record], lines[record + 1]
         for column in range(len(layout)):
             width, prefix = layout[column, 0], layout[column, 1]
             if at + prefix > end:
-                return items, lengths, -1
+                return filled, -1
             length = 0.0 if prefix else 1.0
             for digit in range(prefix):
                 length = length * 256 + stream[at + (digit if big_endian else prefix - 1 - digit)]
             at += prefix
             if not 0 <= length * width <= end - at:
-                return items, lengths, -1
+                return filled, -1
             size = int(length) * width
             if column == wanted:
                 for offset in range(size):
                     items[filled + offset] = stream[at + offset]
                 lengths[record], filled = int(length), filled + size
             at += size
-    return items[:filled], lengths, at
+    return filled, at
 
 
 class _Body:
@@ -124,6 +123,16 @@ class _Body:
         self._advance(element, end)
         return columns
 
+    def take_table(self, element: _Element) -> Array:
+        """Binary records without lists, which need no walk."""
+        record = np.dtype([(name, each.item.newbyteorder(self.order)) for name, each in element.properties.items()])
+        end = self.at + element.count * record.itemsize
+        if end > len(self.stream):
+            raise _cut_short(element)
+        table = self.stream[self.at : end].view(record)
+        self._advance(element, end)
+        return table
+
     def skip(self, element: _Element) -> None:
         _, _, end = self._walk(element, _NO_COLUMN)
         self._advance(element, end)
@@ -139,16 +148,26 @@ class _Body:
             layout = np.minimum(layout, 1)
         # One record more than could fit shows the file to be cut short, whatever its header counts.
         count = min(element.count, len(self.stream) + 1) if widths else 0
-        items, lengths, end = _extract(self.stream, self.at, count, self.line_starts, layout, column, self.order == ">")
+        items = np.empty_like(self.stream)
+        lengths = np.empty(count, np.int64)
+        big_endian = self.order == ">"
+        filled, end = _extract(self.stream, self.at, self.line_starts, layout, column, big_endian, items, lengths)
         if end < 0:
-            raise BadFileError(f"is cut short or damaged in its {element.count:,} '{element.name}' records")
-        return items, lengths, end
+            raise _cut_short(element)
+        return items[:filled], lengths, end
+
+
+def _cut_short(element: _Element) -> BadFileError:
+    return BadFileError(f"is cut short or damaged in its {element.count:,} '{element.name}' records")
 
 
 def _take_vertices(body: _Body, element: _Element) -> Array:
     scalars = {name for name, each in element.properties.items() if not each.length_bytes}
     if not scalars >= {"x", "y", "z"}:
         raise BadFileError("has vertices without x, y and z")
+    if body.order != _TEXT and len(scalars) == len(element.properties):
+        table = body.take_table(element)
+        return np.stack([table[axis] for axis in "xyz"], axis=1, dtype=np.float64)
     columns = body.take(element, ["x", "y", "z"])
     return np.stack([items for items, _ in columns], axis=1, dtype=np.float64)
 
