@@ -1,5 +1,6 @@
 """Names for arrays, and the few helpers on them that every layer needs."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
@@ -103,7 +104,7 @@ def for_kernel(array: Array, dtype: Any) -> Array:
 
 def aligned_zeros(shape: tuple[int, ...], dtype: Any = np.float32) -> Array:
     """Zeros that start on a cache line, since a vector load across two lines costs double."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    size = math.prod(shape) * np.dtype(dtype).itemsize
     raw = np.zeros(size + 64, np.uint8)
-    start = -raw.ctypes.data % 64
+    start = -raw.__array_interface__["data"][0] % 64
     return np.ndarray(shape, dtype, raw.data, start)

@@ -7,16 +7,13 @@ import sys
 
 import click
 
-from distsub.api.verb import VERBS
-from distsub.cli.commands import command, submit_group
+from distsub.cli.commands import OnDemand, makers
 from distsub.cli.output import say
 from distsub.errors import DistsubError, PassingError
 from distsub.version import VERSION
 
 
-@click.group(
-    commands=[*map(command, VERBS.values()), submit_group()], context_settings={"help_option_names": ["-h", "--help"]}
-)
+@click.group(cls=OnDemand, makers=makers(), context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(VERSION)
 def distsub() -> None:
     """Index, search and evaluate galleries of 3D models, faces and hands by subspace features."""

@@ -1,6 +1,6 @@
 """A command for each verb, and one under `submit` for each flow. Nothing here knows any particular verb."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -15,7 +15,7 @@ from distsub.options import Option, options_of, summary_of
 from distsub.runtime.cluster import Cluster
 
 _CLUSTER = [replace(option, positional=False) for option in options_of(Cluster).values()]
-_SUBMITTING = [options_of(submit)[name] for name in ("deployment", "follow")]
+_SUBMITTING = [option for option in options_of(submit).values() if option.name in ("deployment", "follow")]
 _JSON = click.Option(["--json", "as_json"], is_flag=True, help="Print the result as JSON.")
 
 
@@ -29,26 +29,18 @@ def _run(verb: Verb, as_json: bool, **values: Any) -> None:
     show(verb, verb.function(**arguments), as_json)
 
 
-class _VerbCommand(click.Command):
-    """Makes its parameters when it is chosen: making those of all commands would delay every query."""
-
-    def __init__(self, verb: Verb, run: Callable[..., None], further: Sequence[Option]) -> None:
-        summary = in_command_terms(summary_of(verb.function), verb.options.values())
-        super().__init__(verb.name, callback=partial(run, verb), help=summary)
-        self._verb = verb
-        self._further = further
-
-    def get_params(self, ctx: click.Context) -> list[click.Parameter]:
-        if not self.params:
-            self.params = parameters(self._verb.options.values())
-            if self._verb.parameters.keys() & {"cluster", "compute"}:
-                self.params += parameters(_CLUSTER)
-            self.params += [_JSON, *parameters(self._further)]
-        return super().get_params(ctx)
+def _command(verb: Verb, run: Callable[..., None], further: Sequence[Option] = ()) -> click.Command:
+    own = verb.options.values()
+    params = parameters(own)
+    if verb.parameters.keys() & {"cluster", "compute"}:
+        params += parameters(_CLUSTER)
+    params += [_JSON, *parameters(further)]
+    summary = in_command_terms(summary_of(verb.function), own)
+    return click.Command(verb.name, callback=partial(run, verb), params=params, help=summary)
 
 
 def command(verb: Verb) -> click.Command:
-    return _VerbCommand(verb, _run, ())
+    return _command(verb, _run)
 
 
 def _submit(verb: Verb, as_json: bool, **values: Any) -> None:
@@ -63,6 +55,28 @@ def _submit(verb: Verb, as_json: bool, **values: Any) -> None:
         put(run["id"])
 
 
-def submit_group() -> click.Group:
-    commands = [_VerbCommand(verb, _submit, _SUBMITTING) for verb in VERBS.values() if verb.has_flow]
-    return click.Group("submit", commands, help=summary_of(submit))
+class OnDemand(click.Group):
+    """Makes a command only when it is chosen: making them all would delay every query."""
+
+    def __init__(self, name: str, makers: Mapping[str, Callable[[], click.Command]], **settings: Any) -> None:
+        super().__init__(name, **settings)
+        self._makers = makers
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(self._makers)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in self._makers:
+            return self._makers[cmd_name]()
+        self.commands = {name: make() for name, make in self._makers.items()}  # from which click suggests one
+        return None
+
+
+def _submit_group() -> click.Group:
+    flows = {name: partial(_command, verb, _submit, _SUBMITTING) for name, verb in VERBS.items() if verb.has_flow}
+    return OnDemand("submit", flows, help=summary_of(submit))
+
+
+def makers() -> dict[str, Callable[[], click.Command]]:
+    """Of all the commands, by name."""
+    return {name: partial(command, verb) for name, verb in VERBS.items()} | {"submit": _submit_group}

@@ -54,7 +54,8 @@ class KernelCache(FunctionCache):  # type: ignore[misc]
     def load_overload(self, signature: Any, context: Any) -> Any:
         """Numba's own first imports all that it could compile, SciPy included: a third of a cold query's time.
 
-        Our machine code needs only Numba's allocator, as long as no kernel calls BLAS.
+        Our machine code needs only Numba's allocator, as long as no kernel calls BLAS. One that makes or reshapes an
+        array still has Numba import much of itself, so the kernels of a query are handed all their arrays.
         """
         try:
             stored = self._path(signature, context.codegen()).read_bytes()

@@ -92,15 +92,15 @@ def best_pose_distances(queries: Array, panels: Array, widths: Array, work: Arra
     queries (query, frame, feature); panels (panel, frame, feature, LANES); work (2, 24 * LANES).
     """
     count, frames, size = queries.shape
-    query, even, odd = queries.reshape(-1), work[0], work[1]
+    even, odd = work[0], work[1]
     for run in range(0, count, _QUERY_RUN):
         for panel in range(len(panels)):
             for model in range(run, min(run + _QUERY_RUN, count)):
                 best = other = splat(-2)
                 for frame in range(frames):
-                    q, t = (model * frames + frame) * size, (panel * frames + frame) * size * LANES
-                    used = _half(query, q, panels, t, widths, 0, even)
-                    _half(query, q + used, panels, t + used * LANES, widths, 5, odd)
+                    query, t = queries[model, frame], (panel * frames + frame) * size * LANES
+                    used = _half(query, 0, panels, t, widths, 0, even)
+                    _half(query, used, panels, t + used * LANES, widths, 5, odd)
                     # A rotation and its point reflection give even + odd and even - odd.
                     for at in range(0, 24 * LANES, 2 * LANES):
                         best = greater(best, load(even, at) + magnitude(load(odd, at)))

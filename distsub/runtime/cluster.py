@@ -3,7 +3,6 @@
 import json
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import KW_ONLY, dataclass, field
 from functools import partial, reduce
@@ -229,6 +228,8 @@ class Cluster:
 
 
 def _on_threads(function: Callable[[Any], Result], items: Iterable[Any], width: int) -> Iterator[tuple[int, Result]]:
+    from concurrent.futures import Future, ThreadPoolExecutor
+
     from distsub.runtime.blas import one_thread
 
     with one_thread(), ThreadPoolExecutor(width) as pool:

@@ -4,7 +4,6 @@ import atexit
 import math
 import os
 import signal
-import subprocess
 import sys
 import threading
 import time
@@ -12,10 +11,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
-from multiprocessing.connection import Connection, Pipe
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from distsub.errors import BadFileError, DistsubError, PassingError, UnavailableFileError
+
+if TYPE_CHECKING:  # imported where they are used, since most commands start no child
+    from multiprocessing.connection import Connection
 
 Result = TypeVar("Result")
 _IDLE_SECONDS = 60
@@ -56,6 +57,9 @@ def _check_memory(gigabytes: float, allowance: Allowance) -> None:
 
 class _Child:
     def __init__(self) -> None:
+        import subprocess
+        from multiprocessing.connection import Pipe
+
         self.pipe, theirs = Pipe()
         start = f"import sys; sys.path[:] = {sys.path!r}; from {__name__} import serve; serve({theirs.fileno()})"
         self.process = subprocess.Popen(
@@ -175,7 +179,7 @@ def guarded(function: Callable[[Any], Result], item: Any) -> Result | DistsubErr
 
 
 #: In a child, its pipe to the parent.
-_parents: list[Connection] = []
+_parents: list["Connection"] = []
 
 
 def off_the_clock(steps: Iterable[Result]) -> Iterator[Result]:
@@ -202,6 +206,8 @@ def _exit_with(parent: int) -> None:
 
 def serve(descriptor: int) -> None:
     """The child's whole life."""
+    from multiprocessing.connection import Connection
+
     from numba.core import event
 
     pipe = Connection(descriptor)

@@ -61,9 +61,8 @@ def _turns(x: Number, y: Number) -> Number:
 
 
 @kernel
-def _histograms(images: Array, rows: Array) -> None:
+def _histograms(images: Array, strengths: Array, positions: Array, rows: Array) -> None:
     """rows (view, pixel row, bin, padded cell): Sobel slopes, shared between two bins and pooled along the row."""
-    strengths, positions = np.zeros(PIXELS, np.float32), np.zeros(PIXELS, np.float32)
     for view in range(len(images)):
         for x in range(1, PIXELS - 1):
             above, here, below = images[view, x - 1], images[view, x], images[view, x + 1]
@@ -108,7 +107,8 @@ def contour_field(surface: Surface, frame: Array) -> Array:
     middle, reaches = _bounds(surface, frame)
     images = depth_images(surface.vertices, surface.faces, _LINES @ (frame / reaches).T, PIXELS, BOX, frame @ middle)
     rows = np.zeros((views, PIXELS, BINS * _PADDED_CELLS), np.float32)
-    _histograms(images.reshape(views, PIXELS, -1), rows)
+    strengths, positions = np.zeros((2, PIXELS), np.float32)
+    _histograms(images.reshape(views, PIXELS, -1), strengths, positions, rows)
     padded = (_POOLING @ rows).reshape(views, CELLS, BINS, _PADDED_CELLS)
     histograms = padded[..., :CELLS].swapaxes(1, 2)
     return np.sqrt(histograms)

@@ -17,7 +17,7 @@ def test_the_main_job(gallery, tmp_path):
     (source / "bad\x1b[2J.off").write_text("OFF\n1")
     done = run("index", source, store, "--method", "equivariant", "--method", "ica", "--set", "ica.dimension=8")
     assert done.stdout == "version 1: 96 models (96 added, 0 changed, 0 removed, 1 failed)\n"
-    assert done.stderr.startswith("failed: bad\\x1b[2J.off: line 2 does not give the counts")
+    assert "\nfailed: bad\\x1b[2J.off: line 2 does not give the counts" in f"\n{done.stderr}"  # after any progress
     assert run_json("info", store, "--verify")["methods"]["ica"]["settings"]["dimension"] == 8
     assert "fitted on 96 models" in run("info", store).stdout
     assert run_json("query", store, chair, "-k", 1) == [
@@ -79,6 +79,15 @@ def test_light_commands_import_nothing_heavy(index, command):
     imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in done.stderr.splitlines()}
     assert "click" in imported
     assert not imported & {"prefect", "dask", "distributed", "numba"}
+
+
+@pytest.mark.slow
+def test_a_query_loads_its_kernels_without_the_rest_of_numba(index, gallery):
+    chair = min(gallery.glob("chair*/*.ply"))
+    distsub.query(index, chair)  # so that every kernel is compiled
+    imported = run("query", index, chair, env=os.environ | {"PYTHONVERBOSE": "1"}).stderr
+    assert "import 'numba.core.dispatcher'" in imported
+    assert "import 'numba.np.arrayobj'" not in imported
 
 
 @pytest.mark.slow
