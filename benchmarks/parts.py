@@ -9,6 +9,7 @@ import trimesh
 
 import distsub
 from benchmarks.common import best, show
+from tests.helpers import moved
 from tests.shapes.parts.plates import plate
 
 COLLECTIONS = {"cad/library": "*.stl", "cad/printer": "*.stl", "cad/exports": "*.stl", "psb/db": "*.off"}
@@ -35,7 +36,8 @@ def make_gallery(source, pattern, folder, rng):
         for part in rng.choice(list(parts), rng.integers(2, 9), replace=False).tolist():
             holders[part][name] = int(rng.choice([1, 1, 2, 3]))
         meshes = [parts[part] for part, plates in holders.items() for _ in range(plates.get(name, 0))]
-        plate([meshes[at] for at in rng.permutation(len(meshes))], number).export(folder / name)
+        laid = plate([meshes[at] for at in rng.permutation(len(meshes))], number)
+        (moved(laid, number) if number % 2 else laid).export(folder / name)
     return holders
 
 

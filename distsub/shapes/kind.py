@@ -35,7 +35,7 @@ class Shapes(MeshKind):
 
     name = "shape"
     revision = 3
-    parts_revision = 1
+    parts_revision = 2
     extensions = frozenset(formats.READERS)
     plain_formats = frozenset({".obj", ".off", ".ply", ".stl", ".xyz", ".pts", ".npy"})
     picture_fields = ("occupancy", "transform")

@@ -13,10 +13,6 @@ from distsub.pipeline.parts import Parts
 from distsub.pipeline.search.searcher import SIZE_FIELDS, Targets, sizes_of
 from distsub.store.columns import Columns
 
-#: Distances this close are level. The pieces then count, since only some of their copies may lie close enough to
-#: have become one part.
-_LEVEL = 0.002
-
 
 class NearestParts(NamedTuple):
     """For each model that has parts, how near they come to a query."""
@@ -67,5 +63,4 @@ class PartSearcher:
         if not len(shares):
             return NearestParts(self._holders, least[0], rows, np.zeros(len(self._holders), bool))
         piecewise = np.average(least[1:], axis=0, weights=shares).astype(np.float32)
-        is_piecewise = piecewise < least[0] + _LEVEL
-        return NearestParts(self._holders, np.minimum(least[0], piecewise), rows, is_piecewise)
+        return NearestParts(self._holders, np.minimum(least[0], piecewise), rows, piecewise < least[0])

@@ -1,42 +1,108 @@
-"""Pieces that belong together, as the rings and balls of a bearing do. A plate has only their places to tell by."""
+"""Pieces that belong together, as the rings and balls of a bearing do. A plate has only their places to tell by.
+
+Two pieces are linked if their convex hulls touch. Slicers keep the hulls of a plate's parts apart, and no turn of the
+plate or of a part changes the answer.
+"""
 
 import numpy as np
 
 from distsub.arrays import Array
-from distsub.kernels.jit import kernel
-from distsub.shapes.parts.graphs import components
+from distsub.kernels.jit import inline, kernel
+from distsub.kernels.vectors import Point, dot, minus, plus, row, times
+from distsub.shapes.parts.graphs import root
+from distsub.shapes.parts.pieces import Pieces
 
-#: In the smaller piece's diagonals: boxes that come this near touch, but for rounding and tessellation.
-_TOUCHING = 2e-3
+#: In the smaller piece's radii: hulls that come this near touch, but for rounding and tessellation.
+_TOUCHING = 5e-3
+#: Hulls that so many steps have not parted touch. So do boxes, once a round's steps have visited so many points.
+_MOST_STEPS = 24
+_MOST_VISITS = 500_000_000
+_INNER_STEPS = 200
+_MOST_ROUNDS = 4
+
+
+@inline
+def _lowest(points: Array, way: Point) -> Point:
+    least, lowest = np.inf, 0
+    for point in range(len(points)):
+        height = dot(row(points, point), way)
+        if height < least:
+            least, lowest = height, point
+    return row(points, lowest)
+
+
+@inline
+def _shortened(gap: Point, supports: Array) -> Point:
+    """Towards the shortest vector in the hull of these. Steps zigzag, but those over a few points cost little."""
+    for _ in range(_INNER_STEPS):
+        way = minus(_lowest(supports, gap), gap)
+        if dot(gap, way) >= 0:
+            break
+        gap = plus(gap, times(way, min(-dot(gap, way) / dot(way, way), 1.0)))
+    return gap
+
+
+@inline
+def _hulls_touch(first: Array, second: Array, gap: Point, margin: float) -> tuple[bool, int]:
+    """Gilbert's algorithm, from any `gap` between a point of each hull. It also gives the steps that it took."""
+    supports = np.empty((_MOST_STEPS, 3))
+    for step in range(_MOST_STEPS):
+        length = np.sqrt(dot(gap, gap))
+        if length <= margin:
+            return True, step
+        support = minus(_lowest(first, gap), _lowest(second, times(gap, -1.0)))
+        if dot(support, gap) > margin * length:  # a plane across the gap parts them
+            return False, step + 1
+        supports[step, 0], supports[step, 1], supports[step, 2] = support
+        gap = _shortened(gap, supports[: step + 1])
+    return True, _MOST_STEPS
 
 
 @kernel
-def _link_overlaps(lows: Array, highs: Array, margins: Array, links: Array) -> None:
-    """Link each box to one that it touches, if an earlier one does. They are sorted along the first axis."""
-    for box in range(len(lows)):
-        for later in range(box + 1, len(lows)):
-            if lows[later, 0] > highs[box, 0] + margins[box]:
+def _link(points: Array, starts: Array, measures: Array, centres: Array, margins: Array, parents: Array) -> None:
+    """The pieces are sorted by where their boxes start along the first axis."""
+    visits = 0
+    for one in range(len(measures)):
+        box = measures[one]
+        for other in range(one + 1, len(measures)):
+            later = measures[other]
+            if later.low[0] > box.high[0] + margins[one]:
                 break
-            gap = -np.inf
+            margin = min(margins[one], margins[other])
+            touch = True
             for axis in range(3):
-                gap = max(gap, lows[later, axis] - highs[box, axis], lows[box, axis] - highs[later, axis])
-            if gap <= min(margins[box], margins[later]):
-                links[later] = min(links[later], links[box])
+                touch &= max(later.low[axis] - box.high[axis], box.low[axis] - later.high[axis]) <= margin
+            if not touch or root(parents, one) == root(parents, other):
+                continue
+            if visits < _MOST_VISITS:
+                first, second = points[starts[one] : starts[one + 1]], points[starts[other] : starts[other + 1]]
+                touch, steps = _hulls_touch(first, second, minus(row(centres, one), row(centres, other)), margin)
+                visits += steps * (len(first) + len(second) + _INNER_STEPS * steps)
+            if touch:
+                parents[root(parents, other)] = root(parents, one)
+    for piece in range(len(parents)):
+        parents[piece] = root(parents, piece)
 
 
-def clusters(lows: Array, highs: Array) -> Array:
-    """From the pieces' boxes, a label for each, such that no two labels' boxes touch."""
-    labels = np.arange(len(lows))
-    while True:
-        count = labels.max() + 1
-        low = np.full((count, 3), np.inf)
-        high = np.full((count, 3), -np.inf)
-        np.minimum.at(low, labels, lows)
-        np.maximum.at(high, labels, highs)
-        margins = _TOUCHING * np.linalg.norm(high - low, axis=1)
-        order = np.argsort(low[:, 0], kind="stable")
-        links = np.arange(count)
-        _link_overlaps(low[order], high[order], margins[order], links)
-        if (links == np.arange(count)).all():
-            return labels
-        labels = components(count, order, order[links])[labels]
+def _linked(pieces: Pieces) -> Array:
+    """A label for each piece, which is the same for those whose hulls touch."""
+    order = np.argsort(pieces.measures["low"][:, 0], kind="stable")
+    pieces = pieces[order]
+    corners = pieces.mesh.vertices[pieces.mesh.faces[pieces.faces].ravel()]
+    roots = np.arange(len(pieces))
+    starts = np.append(0, 3 * np.cumsum(pieces.sizes))
+    _link(corners, starts, pieces.measures, pieces.measures["centre"].copy(), _TOUCHING * pieces.radii, roots)
+    labels: Array = np.unique(roots, return_inverse=True)[1]
+    return labels[np.argsort(order)]
+
+
+def clusters(pieces: Pieces) -> Array:
+    """A label for each piece, from zero up. A cluster's hull may reach pieces that none of its members' hulls do."""
+    labels = np.arange(len(pieces))
+    for _ in range(_MOST_ROUNDS):
+        linked = _linked(pieces)
+        labels = linked[labels]
+        if linked.max() + 1 in (1, len(pieces)):
+            break
+        pieces = pieces.merged(linked)
+    return labels

@@ -7,7 +7,8 @@ from distsub.kernels.jit import inline, kernel
 
 
 @inline
-def _root(parents: Array, node: int) -> int:
+def root(parents: Array, node: int) -> int:
+    """In a union-find forest, whose paths it halves."""
     while parents[node] != node:
         parents[node] = parents[parents[node]]
         node = parents[node]
@@ -18,7 +19,7 @@ def _root(parents: Array, node: int) -> int:
 def _label(firsts: Array, seconds: Array, labels: Array) -> None:
     parents = np.arange(len(labels))
     for link in range(len(firsts)):
-        one, other = _root(parents, firsts[link]), _root(parents, seconds[link])
+        one, other = root(parents, firsts[link]), root(parents, seconds[link])
         parents[max(one, other)] = min(one, other)
     count = 0
     for node in range(len(labels)):

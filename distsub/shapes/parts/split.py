@@ -70,7 +70,7 @@ def _is_one_with_slivers(pieces: Pieces) -> bool:
 
 def _with_clusters(pieces: Pieces) -> tuple[Pieces, Array]:
     """The pieces and then their clusters, unless one is the whole file; and whether each stands apart."""
-    labels = clusters(pieces.measures["low"], pieces.measures["high"])
+    labels = clusters(pieces)
     areas = np.bincount(labels, pieces.areas)
     largest = np.zeros(len(areas))
     np.maximum.at(largest, labels, pieces.areas)

@@ -103,6 +103,13 @@ def test_pieces_that_overlap_are_also_one_part():
     assert parts == [(bracket.area, 2), (WEDGE.area, 1), (22, 2), (10, 2), (6, 2)]
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_clusters_lie_close_on_a_plate_in_any_pose(seed):
+    cross = join([box((0, 4, 0), (20, 6, 1)), box((9, 0, 0.5), (11, 10, 2))])
+    row = join([cross.copy().apply_translation([0, 0, 2.2 * at]) for at in range(3)])
+    assert found(stl(moved(row, seed))) == [(cross.area, 3), (124, 3), (76, 3)]
+
+
 def test_slivers_are_dropped_and_a_small_part_is_not():
     scraps = [
         trimesh.Trimesh([[0, 0, 0], [90, 0, 0], [0, 40, 0]], [[0, 1, 2]]),

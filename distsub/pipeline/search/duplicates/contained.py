@@ -255,7 +255,7 @@ def with_contained(
             pair = Contained(
                 id=inner.entry.id, container=container.entry.id, indexes=indexes, parts=numbers, copies=copies
             )
-            # A file in pieces may also be found whole, in those of its copies whose pieces lie close.
+            # A file may be found both whole and piece by piece.
             key = (pair["id"], pair["container"], indexes[0])
             if key not in contained or copies > contained[key]["copies"]:
                 contained[key] = pair
