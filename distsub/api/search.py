@@ -32,6 +32,7 @@ else:  # these libraries take longer to import than a query takes
 __all__ = ["Index", "compare", "open_index", "query", "verify"]
 FileType: TypeAlias = Annotated[str | None, PYTHON_ONLY]
 Length: TypeAlias = Annotated[float | str | None, Flag("LENGTH")]
+LandmarkFile: TypeAlias = Annotated[Location | None, Flag("FILE")]
 
 
 @verb(present_answers, flow=True)
@@ -41,6 +42,7 @@ def query(
     *,
     ids: Annotated[str | Iterable[str], Flag("ID", "--id", repeats=True)] = (),
     file_type: FileType = None,
+    landmarks: LandmarkFile = None,
     k: Annotated[int, Flag(name="-k")] = 10,
     method: Annotated[str | Sequence[str] | None, Flag("M")] = None,
     fuse: Annotated[str | None, Flag("RULE")] = None,
@@ -78,6 +80,7 @@ def query(
             iterable of these.
         ids: Query with a model of the index, which is left out of its own matches.
         file_type: The format of bytes and file objects, such as "stl". By default a file object's name gives it.
+        landmarks: A CSV file of seven landmarks for face scans. A row names its scan by the end of its path.
         k: How many matches.
         method: The method to match with, or several to `fuse`. By default it is the kind's own, or else the first.
         fuse: Rank by several methods together: sum, product, max, borda or vote. Distances are the first method's.
@@ -107,7 +110,7 @@ def query(
         'chair-000/chair-000-000000.ply'
     """
     from distsub.arrays import listed
-    from distsub.pipeline.files.given import GivenReader, given_files
+    from distsub.pipeline.files.given import GivenReader, given_files, with_landmarks
     from distsub.pipeline.files.outputs import local_path, write_text
     from distsub.pipeline.search.query import Search, matches_csv
 
@@ -126,6 +129,8 @@ def query(
     csv = local_path(csv) if csv else None
     reader = GivenReader(gallery.kind, Allowance(file_seconds, file_gigabytes), gallery.source.url)
     given = given_files(files, file_type)
+    if landmarks:
+        given = with_landmarks(given, landmarks, gallery.kind)
     shown = []
     if report:
         from distsub.pipeline.pages import MOST_ROWS, write_page
@@ -319,6 +324,7 @@ def verify(
     file: File,
     *,
     file_type: FileType = None,
+    landmarks: LandmarkFile = None,
     method: MethodName = None,
     file_seconds: float = Allowance.seconds,
     file_gigabytes: float = Allowance.gigabytes,
@@ -330,7 +336,7 @@ def verify(
         index: A folder, an s3:// URL or an open `Index`.
         person: The name of the person's folder in the source.
         file: One sample, in any of the forms that `query` takes.
-        file_type, at: As for `query`.
+        file_type, landmarks, at: As for `query`.
         method: The method to match with. By default it is the kind's own, or else the first of the index.
         file_seconds, file_gigabytes: As for `index`.
 
@@ -341,11 +347,14 @@ def verify(
         >>> distsub.verify("face-index", "s0p0003", "faces/s0p0003/1.xyz")["accepted"]
         True
     """
-    from distsub.pipeline.files.given import GivenReader, given_file
+    from distsub.pipeline.files.given import GivenReader, given_file, with_landmarks
 
     [searcher] = searchers_of(index, at, [method] if method else [], None)
     if not searcher.gallery.kind.identifies_people:
         raise DistsubError("verify is for faces and hands; for shapes, use compare")
     reader = GivenReader(searcher.gallery.kind, Allowance(file_seconds, file_gigabytes))
-    features = searcher.features(given_file(file, file_type, "<file>"), reader)
+    given = given_file(file, file_type, "<file>")
+    if landmarks:
+        [given] = with_landmarks([given], landmarks, searcher.gallery.kind)
+    features = searcher.features(given, reader)
     return searcher.identifier.verify(person, features)

@@ -15,17 +15,24 @@ def _as_path(name: str) -> str:
     return name.replace("\\", "/").removeprefix("./")
 
 
-def _folded(name: str) -> str:
+def folded(name: str) -> str:
     return composed(_as_path(name)).casefold()
 
 
 def _without_extension(path: str) -> str:
-    folded = _folded(path)
-    return folded.removesuffix(format_of(folded))
+    name = folded(path)
+    return name.removesuffix(format_of(name))
 
 
 def _file_name(path: str) -> str:
-    return _folded(path).rpartition("/")[2]
+    return folded(path).rpartition("/")[2]
+
+
+def endings(path: str) -> list[str]:
+    """Folded names for a file outside any source, the most exact first: its path, less more and more folders."""
+    parts = folded(path).split("/")
+    tails = ["/".join(parts[first:]) for first in range(len(parts))]
+    return [name for tail in tails for name in (tail, _without_extension(tail))]
 
 
 def _numbered(stem: str) -> str:
@@ -41,13 +48,13 @@ class _Spelling(NamedTuple):
     key_of_name: Callable[[str], str]
 
 
-_BY_STEM = _Spelling(lambda path: _numbered(stem_of(_folded(path))), lambda name: _numbered(_folded(name)))
+_BY_STEM = _Spelling(lambda path: _numbered(stem_of(folded(path))), lambda name: _numbered(folded(name)))
 #: From strict to loose.
 _SPELLINGS = (
     _Spelling(str, _as_path),
-    _Spelling(_folded, _folded),
-    _Spelling(_without_extension, _folded),
-    _Spelling(_file_name, _folded),
+    _Spelling(folded, folded),
+    _Spelling(_without_extension, folded),
+    _Spelling(_file_name, folded),
     _BY_STEM,
 )
 

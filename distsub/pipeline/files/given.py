@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -14,7 +14,8 @@ from distsub.errors import BadFileError, DistsubError
 from distsub.formats.names import format_of
 from distsub.formats.write import as_ply
 from distsub.kinds.base import InputFile, Kind
-from distsub.locations import absolute
+from distsub.labels.landmarks import Coordinates, ProbeLandmarks
+from distsub.locations import Location, absolute
 from distsub.pipeline.files.limited import is_small_and_plain, limited
 from distsub.pipeline.files.read import load
 from distsub.pipeline.files.source import Source
@@ -31,6 +32,7 @@ class GivenFile:
     name: str  #: as results show it
     #: An absolute path or URL, which is read when it is needed; or the file; or why there is neither.
     contents: str | InputFile | DistsubError
+    landmarks: Coordinates = ()
 
 
 @dataclass(frozen=True)
@@ -46,9 +48,9 @@ class GivenReader:
         if isinstance(file.contents, DistsubError):
             raise BadFileError(str(file.contents))
         if isinstance(file.contents, InputFile):
-            return file.contents
+            return replace(file.contents, landmarks=file.landmarks)
         source, name = self._locate(file.contents)
-        return load(source, self.kind, name).file
+        return load(source, self.kind, name, file.landmarks).file
 
     def _locate(self, path: str) -> tuple[Source, str]:
         outer, _ = next(splits_at_zips(path), (path, ""))
@@ -190,3 +192,16 @@ def given_files(files: Any, file_type: str | None) -> Iterator[GivenFile]:
     is_several = isinstance(files, Iterable) and not _is_one_file(files)
     for number, item in enumerate(files if is_several else [files]):
         yield given_file(item, file_type, f"<query {number}>")
+
+
+def with_landmarks(files: Iterable[GivenFile], landmarks: Location, kind: Kind) -> Iterator[GivenFile]:
+    """Each file with its row of a landmark file, if it has one. At least one must."""
+    table = ProbeLandmarks(Path(landmarks).expanduser(), kind.landmark_numbers)
+    is_used = False
+    for file in files:
+        paths = [path for path in (file.name, file.contents) if isinstance(path, str)]
+        coordinates = table.of(*paths)
+        is_used |= bool(coordinates)
+        yield replace(file, landmarks=coordinates)
+    if not is_used:
+        raise DistsubError(f"{landmarks}: names none of the given files in its first column")
