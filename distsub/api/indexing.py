@@ -88,11 +88,16 @@ def index(
     arguments = dict(locals())
     from distsub.pipeline.indexing.recipe import IndexOptions
     from distsub.pipeline.indexing.run import update_index
+    from distsub.pipeline.notes import stored_notes
     from distsub.store.inspection import summary
 
     options = IndexOptions.among(arguments)
     with running_on(cluster, workers, scheduler, progress) as running:
-        return summary(update_index(source, index, options, running))
+        snapshot = update_index(source, index, options, running)
+    result = summary(snapshot)
+    if notes := stored_notes(snapshot):
+        result["notes"] = notes
+    return result
 
 
 @verb(present_info)

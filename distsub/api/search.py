@@ -356,5 +356,8 @@ def verify(
     given = given_file(file, file_type, "<file>")
     if landmarks:
         [given] = with_landmarks([given], landmarks, searcher.gallery.kind)
-    features = searcher.features(given, reader)
-    return searcher.identifier.verify(person, features)
+    fields = searcher.fields(given, reader)
+    verdict = searcher.identifier.verify(person, searcher.features(fields))
+    if note := searcher.gallery.kind.note(fields):
+        verdict["note"] = note
+    return verdict

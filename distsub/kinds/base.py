@@ -24,6 +24,9 @@ if TYPE_CHECKING:
     from distsub.kinds.parts import Splitter
     from distsub.kinds.study import Study
 
+#: In a kind that has notes, the field that holds the number of a sample's note, or 0.
+NOTE_FIELD = "note"
+
 
 @dataclass(frozen=True)
 class InputFile:
@@ -73,6 +76,8 @@ class Kind(Settings, ABC):
     #: The stored field that numbers a sample's view, and the label column that overrides it.
     view_field: ClassVar[str | None] = None
     view_column: ClassVar[ViewColumn | None] = None
+    #: By number, from 1: what users are told about a sample that could be described only in part.
+    notes: ClassVar[Mapping[int, str]] = {}
 
     @property
     def batch_size(self) -> int:
@@ -102,6 +107,10 @@ class Kind(Settings, ABC):
     @abstractmethod
     def describe(self, file: InputFile, template: Arrays) -> Arrays:
         """One file's stored fields."""
+
+    def note(self, fields: Arrays) -> str | None:
+        """On one sample."""
+        return self.notes.get(int(fields.get(NOTE_FIELD, 0)))
 
     def template(self, described: Sequence[Arrays]) -> Arrays:
         """A better template from files described with the previous one; from no files, the one to start with."""

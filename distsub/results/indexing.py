@@ -22,7 +22,7 @@ class IndexSummary(TypedDict):
     `described` counts the files that were read in full, `fitted` names the methods whose basis is new, and
     `unsupported` counts other files by extension. For plug-ins and vectors, `missing` lists by method the models that
     have no row, and `unknown_ids` counts the vectors that named no model. `repaired` names the damaged groups and
-    files that a repair replaced.
+    files that a repair replaced. From `index`, `notes` lists the samples that could be described only in part.
 
     An index with parts counts its distinct `parts` and the files that the run `split`. `parts_left_out` lists the
     models that could not be split, or are over a limit; each is still indexed as a whole.
@@ -38,6 +38,7 @@ class IndexSummary(TypedDict):
     neighbour_rows: int
     unsupported: dict[str, int]
     failed: list[Failure]
+    notes: NotRequired[list[Problem]]
     missing: NotRequired[dict[str, list[Problem]]]
     unknown_ids: NotRequired[dict[str, int]]
     parts: NotRequired[int]
@@ -124,6 +125,7 @@ def _headline(result: IndexSummary) -> str:
 def _remarks(result: IndexSummary) -> list[str]:
     states = {True: "stale", False: "failed"}
     remarks = first_few(f"{states[each['stale']]}: {each['id']}: {each['reason']}" for each in result["failed"])
+    remarks += problem_remarks("note", result.get("notes", []))
     for method, problems in result.get("missing", {}).items():
         remarks += problem_remarks(f"not in {method}", problems)
     for method, count in result.get("unknown_ids", {}).items():

@@ -43,12 +43,14 @@ class Identification(TypedDict, total=False):
     distance: float
     threshold: float
     undecided: str
+    note: str
 
 
 class Answer(Identification):
     """One query's matches, nearest first. A file that could not be read has none, and an `error`.
 
-    For faces and hands it also names the `person`, which is None if nobody is within the `threshold`.
+    For faces and hands it also names the `person`, which is None if nobody is within the `threshold`. A `note`
+    says so if the sample could be described only in part.
     """
 
     query: str
@@ -57,10 +59,13 @@ class Answer(Identification):
 
 
 class Verdict(TypedDict):
+    """A `note` says so if the sample could be described only in part."""
+
     person: str
     accepted: bool
     distance: float
     threshold: float
+    note: NotRequired[str]
 
 
 class Overlay(TypedDict):
@@ -79,10 +84,14 @@ class Comparison(Overlay):
     distance: float
 
 
+def _with_note(line: str, result: Answer | Verdict) -> str:
+    return f"{line} ({result['note']})" if "note" in result else line
+
+
 def _heading(answer: Answer) -> str:
     if "person" not in answer:
         return answer["query"]
-    return f"{answer['query']}: {answer['person'] or answer.get('undecided', 'nobody matches')}"
+    return _with_note(f"{answer['query']}: {answer['person'] or answer.get('undecided', 'nobody matches')}", answer)
 
 
 def part_text(match: Match) -> str:
@@ -130,6 +139,7 @@ def present_answers(answers: list[Answer]) -> Presentation:
 
 def present_verdict(result: Verdict) -> Presentation:
     evidence = f"distance {result['distance']:.4f} from {result['person']}, threshold {result['threshold']:.4f}"
+    evidence = _with_note(evidence, result)
     if result["accepted"]:
         return Presentation([f"accepted: {evidence}"])
     return Presentation([f"rejected: {evidence}"], status=REJECTED)

@@ -31,6 +31,7 @@ class Probe(NamedTuple):
     features: list[Array]  #: by method. One that knows no parts has the first row only
     sizes: Array  #: in millimetres; empty for a kind that has no size
     shares: Array  #: of the area, for the parts alone
+    note: str | None = None  #: if it could be described only in part
 
 
 class Failure(NamedTuple):
@@ -90,7 +91,8 @@ def of_files(searchers: Sequence[Searcher], files: Iterable[GivenFile], reader: 
         measured = [outcome.fields[_KIND], *outcome.parts] if searchers[0].measures else []
         sizes = np.array([sizes_of(fields) for fields in measured])
         shares = np.array([part["share"] for part in outcome.parts])
-        probes.append(Probe(name, NO_MODEL, list(next(features)), sizes, shares))
+        note = searchers[0].gallery.kind.note(outcome.fields.get(_KIND, {}))
+        probes.append(Probe(name, NO_MODEL, list(next(features)), sizes, shares, note))
     return probes
 
 
@@ -109,7 +111,8 @@ def of_models(searchers: Sequence[Searcher], positions: Array) -> list[Probe | F
     probes: list[Probe | Failure] = []
     for at, position in enumerate(positions.tolist()):
         features = [wholes[at : at + 1] for wholes in by_method]
-        probe = Probe(first.gallery.ids[position], position, features, sizes[at], np.empty(0))
+        name = first.gallery.ids[position]
+        probe = Probe(name, position, features, sizes[at], np.empty(0), first.notes.get(name))
         probes.append(_with_stored_parts(searchers, probe))
     return probes
 

@@ -210,6 +210,8 @@ class Search:
             return {"query": probe.name, "matches": matches}
         own = None if probe.position == NO_MODEL else probe.position
         identification = self._first.identifier.identify(probe.features[0][0], own)
+        if probe.note:
+            identification["note"] = probe.note
         return cast(Answer, {"query": probe.name, **identification, "matches": matches})
 
     def _first_groups(self, positions: Array, scores: Array) -> Sequence[Array]:

@@ -14,6 +14,7 @@ from distsub.matching import Distances, Matcher
 from distsub.matching.rerank import NEIGHBOURS, Graph
 from distsub.pipeline.files.given import GivenFile, GivenReader
 from distsub.pipeline.gallery import Gallery, IndexedMethod
+from distsub.pipeline.notes import stored_notes
 from distsub.pipeline.pairs.tiles import ModelSet, tile_size
 from distsub.runtime.cluster import Cluster
 from distsub.store.columns import Columns
@@ -74,6 +75,10 @@ class Searcher:
         return Identifier(self.gallery, self.indexed)
 
     @cached_property
+    def notes(self) -> dict[str, str]:
+        return {note["id"]: note["reason"] for note in stored_notes(self.gallery.snapshot)}
+
+    @cached_property
     def parts(self) -> "PartSearcher | None":
         """None unless the index has parts, and this method has features for them."""
         if not self.gallery.manifest.summary.get("parts") or self.indexed.stored.own:
@@ -99,8 +104,10 @@ class Searcher:
     def is_ours(self) -> bool:
         return not isinstance(self.indexed.method, PlugIn)
 
-    def features(self, file: GivenFile, reader: GivenReader) -> Array:
-        fields = reader.apply(self.gallery.describer(self.indexed), file, trusted=self.is_ours)
+    def fields(self, file: GivenFile, reader: GivenReader) -> Arrays:
+        return reader.apply(self.gallery.describer(self.indexed), file, trusted=self.is_ours)
+
+    def features(self, fields: Arrays) -> Array:
         features: Array = self.indexed.projection.projector(stacked([fields]))[0]
         return features
 
