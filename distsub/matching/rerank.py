@@ -16,9 +16,9 @@ from distsub.matching.neighbours import Neighbours, sort_keys
 NEIGHBOURS = 10
 # These three were chosen on five collections, with both large and small classes: see docs/accuracy.md.
 #: The share that each step of the diffusion passes on.
-SPREAD = 0.85
+SPREAD = 0.92
 #: How fast affinity falls with the scaled distance.
-SHARPNESS = 5.0
+SHARPNESS = 2.5
 #: How much diffusion counts beside the distance. Both are in logarithms, so a query's own copy always comes first.
 WEIGHT = 0.5
 #: The weight of an edge of which only one end lists the other.
