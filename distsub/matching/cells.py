@@ -9,7 +9,7 @@ from distsub.arrays import Array, groups, spans, unit
 from distsub.geometry import poses
 from distsub.matching import Converted, Distances, Matcher
 from distsub.matching.assignment import PoseMatcher
-from distsub.matching.equivariant import EquivariantMatcher, flatten, unflatten
+from distsub.matching.equivariant import EquivariantMatcher
 from distsub.matching.neighbours import Neighbours, sort_keys, split_keys
 from distsub.matching.plain import PlainMatcher
 
@@ -23,11 +23,7 @@ _INERTIA = 1e-3
 def _in_the_pose_of(matcher: Matcher, centres: Array, members: Array) -> Array:
     """Each member, turned to lie best on that row of the centres. The mean of unturned ones would be a blur."""
     if isinstance(matcher, EquivariantMatcher):
-        best = matcher.cosines(centres, members).argmax(2)
-        blocks = unflatten(members, matcher.widths)
-        return flatten(
-            [irrep[best].astype(np.float32) @ each for irrep, each in zip(poses.IRREPS, blocks, strict=True)]
-        )
+        return matcher.turned(members, onto=centres)
     if isinstance(matcher, PoseMatcher):
         best = np.linalg.norm(members - centres[:, :1], axis=2).argmin(1)
         return np.take_along_axis(members, _COMPOSED[best][:, :, None], axis=1)

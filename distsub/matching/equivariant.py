@@ -74,6 +74,12 @@ class EquivariantMatcher(Refined):
         cosines: Array = np.concatenate(products, -1) @ poses.ENTRIES.T
         return cosines
 
+    def turned(self, features: Array, onto: Array) -> Array:
+        """Each row, and each frame of it, in the pose that lies best on that row of `onto`."""
+        best = self.cosines(onto, features).argmax(2)
+        blocks = zip(poses.IRREPS, unflatten(features, self.widths), strict=True)
+        return flatten([irrep[best].astype(np.float32) @ block for irrep, block in blocks])
+
     def exact(self, first: Array, second: Array) -> Array:
         distances: Array = 1 - self.cosines(first, second).max((1, 2))
         return distances

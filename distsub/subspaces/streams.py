@@ -103,12 +103,13 @@ class Stream:
         total: Result = self.runner.total(mapped._task(), mapped._items(), _ROW_SECONDS * len(self))
         return total
 
-    def collect(self, keep: Array | None = None) -> Array:
-        """One pass: all rows in order, or those marked in `keep`. For narrow rows only."""
+    def collect(self, keep: Array | None = None, convert: Callable[[Any], Array] = np.asarray) -> Array:
+        """One pass: all rows in order, or those marked in `keep`. They must be narrow once they are converted."""
         if keep is None:
             keep = np.ones(len(self), bool)
-        kept = self.map(lambda block, marks: block[marks], keep)
-        blocks = self.runner.gather(kept._task(), kept._items(), _ROW_SECONDS * len(self))
+        kept = self.map(_rows_of, keep).map(convert)
+        items = [item for item, rows in zip(kept._items(), self.rows, strict=True) if keep[rows].any()]
+        blocks = self.runner.gather(kept._task(), items, _ROW_SECONDS * len(self))
         numbers = np.concatenate(self.rows)
         kept_numbers = numbers[keep[numbers]]
         collected: Array = np.concatenate(blocks)[np.argsort(kept_numbers)]
@@ -118,13 +119,13 @@ class Stream:
         total: Array = self.total(lambda block: block.sum(0, dtype=np.float64))
         return total / len(self)
 
-    def sample(self, most: int, seed: int) -> Array:
+    def sample(self, most: int, seed: int, convert: Callable[[Any], Array] = np.asarray) -> Array:
         """At most `most` rows, drawn by their numbers, so that chunking does not change the draw."""
-        return self.collect(np.random.default_rng(seed).permutation(len(self)) < most)
+        return self.collect(np.random.default_rng(seed).permutation(len(self)) < most, convert)
 
     def peek(self) -> Any:
         """A block of the first row alone, to learn the shape and type of rows."""
-        first_rows = self.map(_first_row)
+        first_rows = self.map(partial(_rows_of, which=slice(1)))
         [block] = self.runner.gather(first_rows._task(), first_rows._items()[:1], 0.0)
         return block
 
@@ -138,7 +139,7 @@ class Stream:
         return items
 
 
-def _first_row(block: Array | dict[str, Array]) -> Any:
+def _rows_of(block: Array | dict[str, Array], which: Array | slice) -> Any:
     if isinstance(block, dict):
-        return {name: rows[:1] for name, rows in block.items()}
-    return block[:1]
+        return {name: rows[which] for name, rows in block.items()}
+    return block[which]

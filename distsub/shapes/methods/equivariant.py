@@ -9,10 +9,10 @@ import numpy as np
 from distsub.arrays import Array, Arrays, spans, unit
 from distsub.geometry.poses import DEGREES, Orbits, Posing, Unmoved, pose_volume
 from distsub.kinds.method import Basis, Method, Projector, Training
-from distsub.matching import Matcher
-from distsub.matching.equivariant import EquivariantMatcher, flatten
+from distsub.matching.equivariant import EquivariantMatcher, flatten, unflatten
 from distsub.settings import between
 from distsub.shapes.methods.voxels import LEAST_TRAINING, VoxelMethod
+from distsub.subspaces import agreement
 from distsub.subspaces.equivariant import EquivariantBasis, Statistics, statistics
 
 _MODELS_IN_CACHE = 32
@@ -134,7 +134,7 @@ class EquivariantMethod(Method):
             features.append(vectors.reshape(-1, frames, vectors.shape[1]))
         return np.concatenate(features)
 
-    def matcher(self, basis: Basis, rule: str) -> Matcher:
+    def matcher(self, basis: Basis, rule: str) -> EquivariantMatcher:
         return EquivariantMatcher(tuple(basis["widths"].tolist()), int(basis["frames"][0]))
 
     def synthetic_count(self, count: int) -> int:
@@ -145,12 +145,12 @@ class EquivariantMethod(Method):
 class Equivariant(EquivariantMethod):
     """The contour and orientation fields, each in the principal and the rectilinear frame, and the local field."""
 
-    whitening: float = between(0.65, 0, 1)
+    whitening: float = between(0.7, 0, 1)
     dimension: int = between(640, 24, 3072)
     #: The local field's share of the cosine.
     local: float = between(0.2, 0, 1)
 
-    revision = 2
+    revision = 3
 
     @property
     def inputs(self) -> tuple[str, ...]:
@@ -174,6 +174,23 @@ class Equivariant(EquivariantMethod):
             levels = levels[:, None]
         by_frame = levels.reshape(*levels.shape[:2], -1).astype(np.float32)
         return unit(by_frame).reshape(levels.shape)
+
+    def fit(self, training: Training) -> Arrays:
+        basis = super().fit(training)
+        sample = training.fields.sample(agreement.SAMPLE, seed=0, convert=super().projector(basis))
+        weights = agreement.agreement_weights(self.matcher(basis, self.rules[0]), sample)
+        return basis | {"agreement": np.concatenate([each.ravel() for each in weights])}
+
+    def projector(self, basis: Basis) -> Projector:
+        widths = basis["widths"]
+        pieces = np.split(basis["agreement"], np.cumsum(widths**2)[:-1])
+        weights = [piece.reshape(width, width) for piece, width in zip(pieces, widths, strict=True)]
+        return partial(_weighted, super().projector(basis), weights)
+
+
+def _weighted(projector: Projector, weights: list[Array], stored: Arrays) -> Array:
+    blocks = unflatten(projector(stored), tuple(map(len, weights)))
+    return unit(flatten([np.tensordot(block, each, 1) for block, each in zip(blocks, weights, strict=True)]))
 
 
 @dataclass(frozen=True)
