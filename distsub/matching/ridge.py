@@ -12,9 +12,11 @@ from scipy.sparse import csr_array
 
 from distsub.arrays import Array, spans
 
-# These two were chosen on four collections: see docs/organising.md.
-_SHARPNESS = 2.75
+# These three were chosen by held-out scores on training sets.
+_SHARPNESS = 2.5
 _PENALTY = 0.05
+#: The penalty shrinks a small class's scores most, so its target is raised by this power of its rarity.
+_RARITY = 0.1
 #: Of the Gram matrix's trace. It outweighs what single precision loses in the sums, however many there are.
 _ROUNDING = 1e-7
 #: Columns of the triangular factor at a time, so that few of its zeros are multiplied.
@@ -41,14 +43,17 @@ class Ridge:
 
     weights: Array  #: (landmark, class)
     root: Array  #: upper triangular; times its transpose, it is the inverse of the penalised Gram matrix
+    targets: Array  #: the score that each class aims at
 
     @classmethod
-    def solved(cls, gram: Array, totals: Array) -> "Ridge":
+    def solved(cls, gram: Array, totals: Array, class_sizes: Array) -> "Ridge":
+        targets = (class_sizes.mean() / class_sizes) ** _RARITY
         penalised = gram.astype(float)
         penalised[np.diag_indices(len(gram))] += _PENALTY + _ROUNDING * penalised.trace()
         factor = cholesky(penalised.T, overwrite_a=True, check_finite=False)
         root, _ = dtrtri(factor, overwrite_c=True)
-        return cls((root @ (root.T @ totals)).astype(np.float32), root.astype(np.float32, order="C"))
+        weights = root @ (root.T @ (totals * targets))
+        return cls(weights.astype(np.float32), root.astype(np.float32, order="C"), targets)
 
     def held_out(self, similar: Array, classes: Array, landmarks: Array) -> Array:
         """The scores of labelled models, each as if it had been neither learnt from nor a landmark.
@@ -68,6 +73,13 @@ class Ridge:
         share = along_own / np.vecdot(own, own)
         scores[rows] -= share[:, None] * self.weights[landmarks[rows]]
         leverage[rows] -= share * along_own
-        scores[np.arange(len(classes)), classes] -= leverage
+        scores[np.arange(len(classes)), classes] -= leverage * self.targets[classes]
         held_out: Array = scores / np.maximum(1 - leverage, _LEAST_RESIDUAL)[:, None]
         return held_out
+
+    def errors(self, scores: Array, classes: Array) -> Array:
+        """How far each model's scores are from its targets, squared."""
+        gaps = scores.copy()
+        gaps[np.arange(len(classes)), classes] -= self.targets[classes]
+        squared: Array = np.vecdot(gaps, gaps)
+        return squared

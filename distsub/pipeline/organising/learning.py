@@ -21,6 +21,8 @@ from distsub.pipeline.scores.selection import comparable, fair_matcher
 from distsub.runtime.cluster import Cluster
 
 _MOST_LANDMARKS = 4096
+#: The first fit has so many times fewer.
+_ROUGHNESS = 4
 _LANDMARK_BYTES = 256 << 20
 _LANDMARKS_IN_CACHE = 256
 #: Each class has this many landmarks before any has more.
@@ -57,6 +59,15 @@ class _Block(NamedTuple):
     models: ModelSet
     classes: Array
     landmarks: Array  #: each model's number among them, or _NO_LANDMARK
+
+
+class _Fit(NamedTuple):
+    landmarks: Landmarks
+    weights: Array
+    #: For each labelled model, when it is held out.
+    held_out: Shortlist
+    doubts: Array
+    errors: Array
 
 
 @dataclass(frozen=True)
@@ -108,34 +119,54 @@ def learn(gallery: Gallery, indexed: IndexedMethod, labels: Labels, scored: Arra
     matcher = fair_matcher(gallery, indexed, np.append(labels.models, scored))
     models = indexed.models[labels.models]
     names, classes = np.unique(labels.classes, return_inverse=True)
-    chosen = _choose_landmarks(classes, min(_MOST_LANDMARKS, _LANDMARK_BYTES // matcher.row_bytes))
-    landmarks = Landmarks(matcher, models[chosen].read(), classes[chosen], Scale.of(matcher, models).unrelated)
+    fit = partial(_fit, matcher, Scale.of(matcher, models).unrelated, models, classes, cluster)
+    most = min(_MOST_LANDMARKS, _LANDMARK_BYTES // matcher.row_bytes)
+    errors = np.ones(len(models))
+    if len(models) > most:  # a rough first fit shows where classes meet, and landmarks are of most use there
+        errors = fit(_choose_landmarks(classes, errors, ceil_div(most, _ROUGHNESS))).errors
+    fitted = fit(_choose_landmarks(classes, errors, most))
 
+    held_out = fitted.held_out
+    is_checked = np.bincount(classes)[classes] > 1
+    is_right = held_out.classes[:, 0] == classes
+    calibration = Calibration.fitted(held_out.scores[is_checked], is_right[is_checked])
+    return Learnt(
+        labels,
+        names,
+        held_out,
+        fitted.doubts,
+        is_checked,
+        calibration,
+        fitted.landmarks,
+        fitted.weights,
+        indexed.models,
+    )
+
+
+def _fit(matcher: Matcher, unrelated: float, models: ModelSet, classes: Array, cluster: Cluster, chosen: Array) -> _Fit:
+    """With the `chosen` models as landmarks."""
+    landmarks = Landmarks(matcher, models[chosen].read(), classes[chosen], unrelated)
     numbers = np.full(len(models), _NO_LANDMARK)
     numbers[chosen] = np.arange(len(chosen))
     parts = _parts(models, matcher)
     blocks = [_Block(models[part], classes[part], numbers[part]) for part in parts]
     seconds = landmarks.seconds(len(models), len(chosen))
-    totals = cluster.stage("learn", cluster.total, partial(_sums, landmarks, len(names)), blocks, seconds)
-    ridge = cluster.stage("solve", Ridge.solved, *totals)
+    sizes = np.bincount(classes)
+    totals = cluster.stage("learn", cluster.total, partial(_sums, landmarks, len(sizes)), blocks, seconds)
+    ridge = cluster.stage("solve", Ridge.solved, *totals, sizes)
     found = cluster.stage("check", cluster.gather, partial(_held_out, landmarks, ridge), blocks, seconds)
-    best_classes, best_scores, doubt = _in_order(parts, found)
-
-    is_checked = np.bincount(classes)[classes] > 1
-    is_right = best_classes[:, 0] == classes
-    calibration = Calibration.fitted(best_scores[is_checked], is_right[is_checked])
-    held_out = Shortlist(best_classes, best_scores)
-    return Learnt(labels, names, held_out, doubt, is_checked, calibration, landmarks, ridge.weights, indexed.models)
+    best_classes, best_scores, doubt, errors = _in_order(parts, found)
+    return _Fit(landmarks, ridge.weights, Shortlist(best_classes, best_scores), doubt, errors)
 
 
-def _choose_landmarks(classes: Array, most: int) -> Array:
-    """At random: a few of each class, and then from each in proportion to its size."""
+def _choose_landmarks(classes: Array, chances: Array, most: int) -> Array:
+    """At random: a few of each class, and then any, in proportion to their chances."""
     rng = np.random.default_rng(0)
     ranks = np.empty(len(classes), int)
     for members in groups(classes):
         ranks[members] = rng.permutation(len(members))
-    progress = np.where(ranks < _FEWEST_A_CLASS, 0, ranks / np.bincount(classes)[classes])
-    return np.sort(np.lexsort((ranks, progress))[:most])
+    waits = rng.exponential(size=len(classes)) / (chances + 1e-12)
+    return np.sort(np.lexsort((waits, ranks.clip(max=_FEWEST_A_CLASS)))[:most])
 
 
 def _parts(models: ModelSet, matcher: Matcher) -> list[Array]:
@@ -154,13 +185,14 @@ def _sums(landmarks: Landmarks, class_count: int, block: _Block) -> tuple[Array,
     return sums(similarities(landmarks.distances(block.models)), block.classes, class_count)
 
 
-def _held_out(landmarks: Landmarks, ridge: Ridge, block: _Block) -> tuple[Array, Array, Array]:
+def _held_out(landmarks: Landmarks, ridge: Ridge, block: _Block) -> tuple[Array, Array, Array, Array]:
     distances = landmarks.distances(block.models)
     scores = ridge.held_out(similarities(distances), block.classes, block.landmarks)
     rows = np.flatnonzero(block.landmarks != _NO_LANDMARK)
     distances[rows, block.landmarks[rows]] = np.inf  # no model is its own witness
     own_scores = scores[np.arange(len(scores)), block.classes]
-    return *Shortlist.of(scores), doubts(own_scores, distances, block.classes[:, None] == landmarks.classes)
+    doubt = doubts(own_scores, distances, block.classes[:, None] == landmarks.classes)
+    return *Shortlist.of(scores), doubt, ridge.errors(scores, block.classes)
 
 
 def _shortlist(landmarks: Landmarks, weights: Array, models: ModelSet) -> Shortlist:

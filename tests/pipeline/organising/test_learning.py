@@ -57,9 +57,10 @@ def test_blocks_workers_and_few_landmarks(index, sides, monkeypatch):
         assert ours == theirs | {"confidence": pytest.approx(theirs["confidence"], abs=2e-3)}
 
 
-def test_landmarks_reach_every_class_and_follow_the_large_ones():
+def test_landmarks_reach_every_class_and_follow_the_errors():
     classes = np.repeat([0, 1, 2, 3], [600, 300, 5, 1])
-    assert np.bincount(classes[learning._choose_landmarks(classes, 95)]).tolist() == [60, 30, 4, 1]
+    errors = np.array([0, 1, 0, 0])[classes]
+    assert np.bincount(classes[learning._choose_landmarks(classes, errors, 95)]).tolist() == [4, 86, 4, 1]
 
 
 def test_wrong_labels_are_the_most_doubtful(index, ids, listing):
