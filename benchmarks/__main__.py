@@ -12,6 +12,7 @@ LONG = [
     "nightly",
     "memory",
     "robustness",
+    "scans",
     "duplicates",
     "neighbours",
     "organising",
