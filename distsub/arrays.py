@@ -12,6 +12,8 @@ Arrays = dict[str, Array]
 #: In a kernel: a float of whichever width its arguments have.
 Number = Any
 Item = TypeVar("Item")
+#: NumPy's type for text of any length. By its code, since an instance would be shared by arrays on all threads.
+TEXT = "T"
 
 
 def ceil_div(count: int, size: int) -> int:
@@ -95,6 +97,20 @@ def groups(keys: Array) -> list[Array]:
     order = np.argsort(keys, kind="stable")
     starts = np.flatnonzero(np.diff(keys[order])) + 1
     return np.split(order, starts)
+
+
+def positions_in(known: Array, wanted: Array, order: Array | None = None) -> Array:
+    """Where each wanted value first stands among the known, or -1. `order` is their stable order, if it is at hand.
+
+    >>> positions_in(np.array([7, 3, 7]), np.array([7, 5, 3]))
+    array([ 0, -1,  1])
+    """
+    if not len(known):
+        return np.full(len(wanted), -1)
+    if order is None:
+        order = np.argsort(known, kind="stable")
+    nearest = order[np.searchsorted(known, wanted, sorter=order).clip(max=len(known) - 1)]
+    return np.where(known[nearest] == wanted, nearest, -1)
 
 
 def for_kernel(array: Array, dtype: Any) -> Array:

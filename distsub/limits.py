@@ -1,6 +1,6 @@
 """What one input file may ask of us. Each limit lies well above real use; docs/files.md lists them."""
 
-from distsub.errors import BadFileError
+from distsub.errors import BadFileError, DistsubError
 
 FILE_BYTES = 2 << 30
 UNPACKED_BYTES = 2 << 30
@@ -28,3 +28,8 @@ def check(count: int, limit: int, what: str) -> None:
 def check_cloud(count: int, what: str) -> None:
     if count < LEAST_POINTS:
         raise BadFileError(f"has no faces and {count} {what}; a cloud needs at least {LEAST_POINTS}")
+
+
+def check_recall(recall: float | None) -> None:
+    if recall is not None and not 0 < recall <= 1:
+        raise DistsubError(f"--recall is a share above 0 and at most 1, such as 0.99, not {recall:g}")

@@ -138,6 +138,10 @@ def turned(points, seed=0):
     return Rotation.random(rng=seed).apply(points)
 
 
+def share_found(found, true):
+    return np.mean([len(set(ours) & set(theirs)) for ours, theirs in zip(found, true, strict=True)]) / true.shape[1]
+
+
 def snapshot_of(folder):
     """Every file under a folder, to show that nothing changed."""
     return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}

@@ -35,6 +35,7 @@ def index(
     exclude: Annotated[Sequence[str], Flag("GLOB")] = (),
     class_level: int | None = None,
     top_k: Annotated[int | None, Flag("K")] = None,
+    recall: Annotated[float | None, Flag("R")] = None,
     parts: bool | None = None,
     refit: bool = False,
     retry_failed: bool = False,
@@ -67,6 +68,8 @@ def index(
         exclude: Pass over the paths that match.
         class_level: Which folder of an id is its class: 1 is the top one, and -1 the last.
         top_k: Keep so many nearest neighbours of each model in the index; 0 drops the lists.
+        recall: Keep cells of like models, through which those lists find at least this share of the true neighbours,
+            such as 0.99, and through which `query` can search. 1 goes back to exact lists.
         parts: Also index the distinct parts of each file, so that a part finds the plates and assemblies that hold it.
         refit: Fit the bases again.
         retry_failed: Read the files that failed before, even if they are unchanged.

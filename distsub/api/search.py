@@ -44,6 +44,7 @@ def query(
     file_type: FileType = None,
     landmarks: LandmarkFile = None,
     k: Annotated[int, Flag(name="-k")] = 10,
+    recall: Annotated[float | None, Flag("R")] = None,
     method: Annotated[str | Sequence[str] | None, Flag("M")] = None,
     fuse: Annotated[str | None, Flag("RULE")] = None,
     rule: str | None = None,
@@ -82,6 +83,8 @@ def query(
         file_type: The format of bytes and file objects, such as "stl". By default a file object's name gives it.
         landmarks: A CSV file of seven landmarks for face scans. A row names its scan by the end of its path.
         k: How many matches.
+        recall: Find at least this share of the k nearest, such as 0.99, on average, and read only the cells that this
+            takes. The index must keep cells; where they cannot vouch for the figure, the search is exact.
         method: The method to match with, or several to `fuse`. By default it is the kind's own, or else the first.
         fuse: Rank by several methods together: sum, product, max, borda or vote. Distances are the first method's.
         rule: How poses are matched: assignment, min, optimal or cpca.
@@ -138,7 +141,7 @@ def query(
 
         shown = list(islice(given, MOST_ROWS))
     with running_on(cluster, workers, scheduler, progress) as running:
-        search = Search(searchers, k, fuse, rerank, filters, distinct, running)
+        search = Search(searchers, k, recall, fuse, rerank, filters, distinct, running)
         answers = search.answers(chain(shown, given), reader, listed(ids))
         if csv:
             write_text(csv, matches_csv(answers, detailed=bool(filters or distinct or gallery.manifest.parts)), private)

@@ -115,7 +115,7 @@ def _class_of(path: str) -> str:
 
 def _variant_paths(source: Source, kind: Kind, order: Order) -> dict[str, str]:
     """By id, for the meshes that are to be varied."""
-    names = sorted(source.scan(kind.accepts).files)
+    names = list(source.scan(kind.accepts))
     if not order.labels:
         return {name: name for name in names}
     labels = read_labels(Path(order.labels), names, source.url)

@@ -1,6 +1,8 @@
 """Class labels, from a PSB .cla file, a CSV file or the folders of the source."""
 
 import re
+import sys
+from array import array
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -55,8 +57,13 @@ class Labels:
 
     def numbers(self) -> Array:
         """Each model's class as a number, in the order of the classes' names."""
-        numbers: Array = np.unique(self.classes, return_inverse=True)[1]
-        return numbers
+        return class_numbers(self.classes)
+
+
+def class_numbers(classes: Array) -> Array:
+    """As the inverse that `np.unique` gives, without its sort of a million strings."""
+    number_of = {name: number for number, name in enumerate(sorted(set(classes)))}
+    return np.fromiter(map(number_of.__getitem__, classes), np.intp, len(classes))
 
 
 def read_labels(given: Path, ids: Sequence[str], source: str = "", views: ViewColumn | None = None) -> Labels:
@@ -135,17 +142,19 @@ def _resolved(path: Path, listed: Iterable[Label], finder: Finder, numbered: boo
     return Labels(np.array(list(labels)), classes, len(absent), views)
 
 
-def folder_labels(ids: Sequence[str], level: int = 1, under: str = "") -> Labels:
+def folder_labels(ids: Iterable[str], level: int = 1, under: str = "") -> Labels:
     """The class is a model's folder at this level below `under`; from the end, if the level is negative."""
     prefix = f"{composed(under).strip('/')}/" if under else ""
     depth = level - 1 if level > 0 else level
-    classes = {}
+    positions = array("q")
+    classes = []
     for position, path in enumerate(map(composed, ids)):
         if path.startswith(prefix):
             folders = path.removeprefix(prefix).split("/")[:-1]
             if len(folders) >= abs(level):
-                classes[position] = folders[depth]
-    return Labels(np.array(list(classes), int), np.array(list(classes.values()), object))
+                positions.append(position)
+                classes.append(sys.intern(folders[depth]))  # one string for each class, rather than for each model
+    return Labels(np.array(positions, int), np.array(classes, object))
 
 
 def _glob_labels(ids: Sequence[str], glob: str, level: int, source: str) -> Labels:

@@ -49,3 +49,9 @@ def matching(paths: Iterable[str], globs: Sequence[str]) -> list[bool]:
         folder, _, name = path.rpartition("/")
         found.append(in_folder(folder) or bool(fits(name) or fits(path)))
     return found
+
+
+def chosen(paths: Sequence[str], include: Sequence[str], exclude: Sequence[str]) -> list[bool]:
+    """Whether each path passes `--include`, if that is given, and `--exclude`."""
+    is_included = matching(paths, include) if include else [True] * len(paths)
+    return [included and not excluded for included, excluded in zip(is_included, matching(paths, exclude), strict=True)]

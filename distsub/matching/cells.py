@@ -119,3 +119,10 @@ def remoteness(nearest: Neighbours) -> Array:
     ranks = np.arange(nearest.distances.shape[1], dtype=np.float32)
     remote: Array = (nearest.distances - nearest.distances[:, :1]) * np.sqrt(ranks)
     return remote
+
+
+def within_reach(nearest: Neighbours, sizes: Array, reach: float, k: int) -> Array:
+    """Whether each of a model's nearest cells is searched. One is, whatever the reach, until k can be listed."""
+    in_order = sizes[nearest.indices]
+    searched: Array = (remoteness(nearest) <= reach) | (in_order.cumsum(1) - in_order <= k)
+    return searched

@@ -84,7 +84,7 @@ def as_dataset(gallery: Gallery) -> xarray.Dataset:
         variables |= _method_variables(gallery, name, stored)
     coordinates: dict[str, Any] = {
         "model": snapshot.ids.astype(object),
-        "sha256": ("model", snapshot.group(manifest.models)["sha256"].astype(object)),
+        "sha256": ("model", snapshot.models.column("sha256").astype(object)),
         "stale": ("model", np.array([name in gallery.failed_ids for name in gallery.ids], bool)),
     }
     about = {"version": manifest.version, "kind": manifest.recipe.kind, "source": manifest.recipe.source}

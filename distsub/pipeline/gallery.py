@@ -25,7 +25,7 @@ from distsub.pipeline.pairs.tiles import ModelSet
 from distsub.pipeline.projection import Projection
 from distsub.runtime.cluster import Cluster
 from distsub.store import coverage
-from distsub.store.catalog import Entry, from_columns
+from distsub.store.catalog import Entry
 from distsub.store.manifest import StoredMethod
 from distsub.store.rows import Rows
 from distsub.store.versions import Snapshot, manifest_key
@@ -92,8 +92,7 @@ class Gallery:
 
     @cached_property
     def ids(self) -> list[str]:
-        ids: list[str] = self.snapshot.ids.tolist()
-        return ids
+        return list(self.snapshot.models.all_ids())
 
     @cached_property
     def position_of(self) -> dict[str, int]:
@@ -133,22 +132,24 @@ class Gallery:
         return Finder(self.ids, self.source.url)
 
     def positions(self, ids: Iterable[str]) -> Array:
-        """Ids may be shortened as in a label file."""
+        """Ids may be shortened as in a label file. Only then are all the gallery's ids loaded."""
         positions = []
         for name in ids:
-            position = self._finder.find(name, self.url)
+            position = self.snapshot.models.position(name)
+            if position is None:
+                position = self._finder.find(name, self.url)
             if position is None:
                 raise DistsubError(f"{self.url} has no model {name!r}")
             positions.append(position)
         return np.array(positions, int)
 
-    def entries(self, positions: Sequence[int]) -> list[Entry]:
-        """Of a few models, without making one for every model."""
-        return from_columns({name: values[list(positions)] for name, values in self._catalogue.items()})
+    def ids_at(self, positions: Array | Sequence[int]) -> list[str]:
+        """Of a few models, without loading the others'."""
+        return self.snapshot.models.ids(positions)
 
-    @cached_property
-    def _catalogue(self) -> dict[str, Array]:
-        return dict(self.snapshot.group(self.manifest.models))
+    def entries(self, positions: Array | Sequence[int]) -> list[Entry]:
+        """Of a few models, without making one for every model."""
+        return self.snapshot.models.entries(positions)
 
     def require_on(self, cluster: Cluster) -> None:
         require_object(cluster, self.snapshot.storage, manifest_key(self.manifest.version))
@@ -185,7 +186,7 @@ class Gallery:
         if not indexed.method.supervised:
             return False
         seen = set(indexed.projection.basis["seen"].tolist())
-        return any(self.snapshot.models[at].sha256 in seen for at in positions)
+        return not seen.isdisjoint(self.snapshot.models.column("sha256")[positions].tolist())
 
     def check_current(self, indexed: IndexedMethod) -> None:
         """Refuse to compare new fields or features with those of another revision."""

@@ -69,4 +69,4 @@ def current_parts(gallery: Gallery) -> Parts:
 def check_part(gallery: Gallery, position: int, number: int) -> None:
     count = len(current_parts(gallery).rows_of(position))
     if not 1 <= number <= count:
-        raise DistsubError(f"{gallery.ids[position]} has {count} parts, so no part {number}")
+        raise DistsubError(f"{gallery.ids_at([position])[0]} has {count} parts, so no part {number}")

@@ -19,6 +19,9 @@ class MeasuredRecall(TypedDict):
     pairs: float
 
 
+EXACT = MeasuredRecall(measured=1.0, at_least=1.0, sample=0, pairs=1.0)
+
+
 class Written(TypedDict):
     """What `distances` wrote. `absent` counts the labelled models that the index or the method lacks."""
 
@@ -37,9 +40,9 @@ def _per_cent(share: float) -> str:
     return f"{math.floor(round(share * 1e4, 6)) / 100:g} %"
 
 
-def _recall_in_words(recall: MeasuredRecall) -> str:
+def recall_in_words(recall: MeasuredRecall) -> str:
     if not recall["sample"]:
-        return "recall 100 %: the search was exact, since cells would not have been quicker"
+        return "recall 100 %: the search was exact"
     return (
         f"recall {_per_cent(recall['measured'])} on a sample of {recall['sample']:,} queries (its 95 % interval starts "
         f"at {_per_cent(recall['at_least'])}), from {100 * recall['pairs']:.2g} % of the pairs"
@@ -51,6 +54,6 @@ def present_written(result: Written) -> Presentation:
         f"wrote {result['out']}: {result['queries']:,} queries, {result['targets']:,} targets, by {result['method']}"
     ]
     if "recall" in result:
-        lines.append(_recall_in_words(result["recall"]))
+        lines.append(recall_in_words(result["recall"]))
     remarks = [f"{result['absent']:,} labelled models are absent"] if result["absent"] else []
     return Presentation(lines, remarks)

@@ -5,6 +5,7 @@ from typing import Any, NotRequired, TypedDict
 from distsub.errors import PassingError
 from distsub.report import Table
 from distsub.results import Presentation, Problem, first_few, problem_remarks
+from distsub.results.distances import MeasuredRecall, recall_in_words
 
 #: The exit status of `info` when the last run is too old.
 OVERDUE = 3
@@ -22,7 +23,8 @@ class IndexSummary(TypedDict):
     `described` counts the files that were read in full, `fitted` names the methods whose basis is new, and
     `unsupported` counts other files by extension. For plug-ins and vectors, `missing` lists by method the models that
     have no row, and `unknown_ids` counts the vectors that named no model. `repaired` names the damaged groups and
-    files that a repair replaced. From `index`, `notes` lists the samples that could be described only in part.
+    files that a repair replaced. `measured_recall` has the methods whose neighbour lists were found through cells.
+    From `index`, `notes` lists the samples that could be described only in part.
 
     An index with parts counts its distinct `parts` and the files that the run `split`. `parts_left_out` lists the
     models that could not be split, or are over a limit; each is still indexed as a whole.
@@ -41,6 +43,7 @@ class IndexSummary(TypedDict):
     notes: NotRequired[list[Problem]]
     missing: NotRequired[dict[str, list[Problem]]]
     unknown_ids: NotRequired[dict[str, int]]
+    measured_recall: NotRequired[dict[str, MeasuredRecall]]
     parts: NotRequired[int]
     split: NotRequired[int]
     parts_left_out: NotRequired[list[Problem]]
@@ -95,6 +98,7 @@ class IndexInfo(IndexSummary):
     landmarks: str | None
     class_level: int
     top_k: int
+    recall: float | None
     created: str
     versions: list[VersionInfo]
     verified: bool
@@ -122,6 +126,10 @@ def _headline(result: IndexSummary) -> str:
     return f"{line}, with {result['parts']:,} parts" if "parts" in result else line
 
 
+def _recalls(result: IndexSummary) -> list[str]:
+    return [f"{name}: {recall_in_words(recall)}" for name, recall in result.get("measured_recall", {}).items()]
+
+
 def _remarks(result: IndexSummary) -> list[str]:
     states = {True: "stale", False: "failed"}
     remarks = first_few(f"{states[each['stale']]}: {each['id']}: {each['reason']}" for each in result["failed"])
@@ -145,7 +153,7 @@ def present_summary(result: IndexSummary) -> Presentation:
     tables = [Table("", header, [[*counts, len(result["failed"])]])]
     if result["failed"]:
         tables.append(Table("", ["failed", "reason"], [(each["id"], each["reason"]) for each in result["failed"]]))
-    return Presentation([_headline(result)], _remarks(result), artifacts={"distsub-summary": tables})
+    return Presentation([_headline(result), *_recalls(result)], _remarks(result), artifacts={"distsub-summary": tables})
 
 
 def _changes_table(changes: ChangedIds) -> Table:
@@ -172,6 +180,7 @@ def present_info(result: IndexInfo) -> Presentation:
     for name, method in result["methods"].items():
         own = " ".join(f"{key}={value}" for key, value in method["settings"].items())
         lines.append(f"{name}: fitted on {method['fitted_on']:,} models; {own}".removesuffix("; "))
+    lines += _recalls(result)
     if result["verified"]:
         lines.append("every chunk and all metadata are present and pass their checks")
     if "changes" in result:

@@ -4,6 +4,7 @@ from typing import NotRequired, TypedDict
 
 from distsub.report import Table
 from distsub.results import Presentation, first_few
+from distsub.results.distances import MeasuredRecall, recall_in_words
 
 #: So that `distsub verify ... && unlock` is safe.
 REJECTED = 3
@@ -49,6 +50,8 @@ class Identification(TypedDict, total=False):
 class Answer(Identification):
     """One query's matches, nearest first. A file that could not be read has none, and an `error`.
 
+    If a `recall` was asked for, it has what a search of this width found for the index's sample.
+
     For faces and hands it also names the `person`, which is None if nobody is within the `threshold`. A `note`
     says so if the sample could be described only in part.
     """
@@ -56,6 +59,7 @@ class Answer(Identification):
     query: str
     matches: list[Match]
     error: NotRequired[str]
+    recall: NotRequired[MeasuredRecall]
 
 
 class Verdict(TypedDict):
@@ -133,6 +137,8 @@ def present_answers(answers: list[Answer]) -> Presentation:
                 line += "  (stale)"
             lines.append(f"{line}  ({remarks})" if remarks else line)
             rows.append((answer["query"], rank, match["id"], f"{match['distance']:.4f}", remarks))
+        if "recall" in answer:
+            lines.append(f"      {recall_in_words(answer['recall'])}")
     table = Table("", ["query", "rank", "id", "distance", "remarks"], rows)
     return Presentation(lines, first_few(failures), artifacts={"distsub-matches": [table]})
 

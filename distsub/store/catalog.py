@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from distsub.arrays import Array, Arrays
+from distsub.arrays import TEXT, Array, Arrays
 from distsub.formats.names import format_of
 
 
@@ -26,18 +27,26 @@ def content(entry: Entry) -> tuple[str, str]:
     return entry.sha256, format_of(entry.id)
 
 
-#: The stored arrays, in the order of an entry's fields.
-_COLUMNS = ("id", "size", "stamp", "sides", "sha256", "reason", "retry")
-_TYPES = {"size": np.dtype(np.int64), "retry": np.dtype(bool)}
+def id_and_content(entry: Entry) -> tuple[str, str]:
+    return entry.id, entry.sha256
+
+
+#: The stored arrays and their types, in the order of an entry's fields.
+COLUMNS: dict[str, DTypeLike] = {
+    "id": TEXT,
+    "size": np.int64,
+    "stamp": TEXT,
+    "sides": TEXT,
+    "sha256": TEXT,
+    "reason": TEXT,
+    "retry": bool,
+}
 
 
 def to_columns(entries: Sequence[Entry]) -> Arrays:
-    return {
-        name: np.array([entry[at] for entry in entries], _TYPES.get(name, np.dtypes.StringDType()))
-        for at, name in enumerate(_COLUMNS)
-    }
+    return {name: np.array([entry[at] for entry in entries], COLUMNS[name]) for at, name in enumerate(COLUMNS)}
 
 
 def from_columns(columns: Mapping[str, Array]) -> list[Entry]:
-    values = [columns[name].tolist() for name in _COLUMNS]
+    values = [columns[name].tolist() for name in COLUMNS]
     return list(map(Entry._make, zip(*values, strict=True)))

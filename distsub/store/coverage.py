@@ -5,6 +5,7 @@ import numpy as np
 from distsub.arrays import Array
 from distsub.store.catalog import Entry
 from distsub.store.manifest import StoredMethod
+from distsub.store.table import Table
 from distsub.store.versions import Snapshot
 
 
@@ -15,16 +16,17 @@ def missing(snapshot: Snapshot, method: StoredMethod) -> list[Entry]:
     return snapshot.table(method.own.missing)
 
 
+def _is_covered(snapshot: Snapshot, method: StoredMethod) -> Array:
+    is_covered = np.ones(len(snapshot.models), bool)
+    positions = (snapshot.models.position(entry.id) for entry in missing(snapshot, method))
+    is_covered[[at for at in positions if at is not None]] = False  # a repair may have lost the models
+    return is_covered
+
+
 def covered(snapshot: Snapshot, method: StoredMethod) -> Array:
     """The positions of the models that the rows of the method's layers belong to."""
-    absent = {entry.id for entry in missing(snapshot, method)}
-    if not absent:
-        return np.arange(snapshot.manifest.summary["models"])
-    return np.flatnonzero([name not in absent for name in snapshot.ids.tolist()])
+    return np.flatnonzero(_is_covered(snapshot, method))
 
 
-def covered_models(snapshot: Snapshot, method: StoredMethod) -> list[Entry]:
-    absent = {entry.id for entry in missing(snapshot, method)}
-    if not absent:
-        return snapshot.models
-    return [model for model in snapshot.models if model.id not in absent]
+def covered_models(snapshot: Snapshot, method: StoredMethod) -> Table:
+    return snapshot.models.where(_is_covered(snapshot, method))

@@ -44,7 +44,7 @@ def restore(index: Location, version: int) -> Snapshot:
 
 def _digests(snapshot: Snapshot) -> dict[str, str]:
     """By id, in the order of the ids."""
-    digests = snapshot.group(snapshot.manifest.models)["sha256"]
+    digests = snapshot.models.column("sha256")
     return dict(zip(snapshot.ids.tolist(), digests.tolist(), strict=True))
 
 

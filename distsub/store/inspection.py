@@ -8,6 +8,7 @@ from typing import cast
 
 from distsub.errors import DistsubError, PassingError
 from distsub.results import Problem
+from distsub.results.distances import MeasuredRecall
 from distsub.results.indexing import Failure, IndexInfo, IndexSummary, MethodInfo, VersionInfo
 from distsub.store import coverage
 from distsub.store.checking import THREADS
@@ -18,11 +19,15 @@ from distsub.store.versions import Snapshot, read_manifest, version_numbers
 
 def summary(snapshot: Snapshot) -> IndexSummary:
     manifest = snapshot.manifest
-    known = set(snapshot.ids.tolist()) if snapshot.failures else set()
-    failed = [Failure(id=each.id, reason=each.reason, stale=each.id in known) for each in snapshot.failures]
+    failed = [
+        Failure(id=each.id, reason=each.reason, stale=snapshot.models.position(each.id) is not None)
+        for each in snapshot.failures
+    ]
     counts = {key: value for key, value in manifest.summary.items() if key != "last_run"}
     result = cast(IndexSummary, {"version": manifest.version, **counts, "failed": failed})
     for name, method in manifest.methods.items():
+        if method.cells and method.cells.recall:
+            result.setdefault("measured_recall", {})[name] = cast(MeasuredRecall, method.cells.recall)
         if method.own:
             problems = [Problem(id=each.id, reason=each.reason) for each in coverage.missing(snapshot, method)]
             result.setdefault("missing", {})[name] = problems

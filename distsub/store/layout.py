@@ -8,6 +8,7 @@ DATA = "data"
 VERSIONS = "versions"
 PENDING = "pending"
 LEASES = "leases"
+SCRATCH = "scratch"
 #: A copy of the latest manifest, for a repair to fall back on.
 SPARE_MANIFEST = "spare-manifest.json"
 #: What `new_name` gives.

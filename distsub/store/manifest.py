@@ -13,9 +13,9 @@ if TYPE_CHECKING:
     from _typeshed import DataclassInstance
 
 Record = TypeVar("Record", bound="DataclassInstance")
+#: A version has the oldest format that can hold it: see `Manifest.format`.
 FORMAT = 1
-#: Only for versions with an OwnField or with parts, whose groups an older release's `prune` would take for orphans.
-NEWEST_FORMAT = 2
+NEWEST_FORMAT = 3
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,16 @@ class Recipe:
     landmarks: str | None = None
     class_level: int = 1
     top_k: int = 0
+    recall: float | None = None
+
+
+@dataclass(frozen=True)
+class TablePart:
+    """A stretch of the catalogue."""
+
+    group: str
+    rows: int
+    first: str  #: its first id, which need not be given for the first part
 
 
 @dataclass(frozen=True)
@@ -79,11 +89,33 @@ class OwnField:
 
 
 @dataclass(frozen=True)
+class StoredCells:
+    """Cells of like models, through which a method is searched at a stated recall."""
+
+    centres: str
+    fitted_on: int  #: the distinct models that there were then
+    homes: str  #: the table of each model's cell
+    features: Layer  #: a copy of the method's, in which a cell's members lie together
+    reaches: str  #: how far a sample of queries has to search for each of its true neighbours
+    #: The recall that was measured for the method's neighbour lists. None if there are none, or if they are exact.
+    recall: Json | None
+
+    def groups(self) -> Iterator[str]:
+        yield from (self.centres, self.homes, self.reaches)
+        yield from self.features.groups()
+
+
+@dataclass(frozen=True)
 class StoredMethod:
     fitted: Fitted
     features: Layer
     neighbours: str | None = None
     own: OwnField | None = None
+    cells: StoredCells | None = None
+
+    @property
+    def has_exact_lists(self) -> bool:
+        return bool(self.neighbours) and not (self.cells and self.cells.recall)
 
     @property
     def form(self) -> str | None:
@@ -97,6 +129,8 @@ class StoredMethod:
         if self.own:
             yield self.own.missing
             yield from self.own.layer.groups()
+        if self.cells:
+            yield from self.cells.groups()
 
 
 @dataclass(frozen=True)
@@ -125,7 +159,7 @@ class Manifest:
     created: str
     written_by: str
     recipe: Recipe
-    models: str
+    models: list[TablePart]
     failures: str
     description: Description
     fields: Layer
@@ -142,7 +176,7 @@ class Manifest:
 
     def groups(self) -> Iterator[str]:
         """Every group that this version needs."""
-        yield self.models
+        yield from (part.group for part in self.models)
         yield self.failures
         if self.description.template:
             yield self.description.template
@@ -156,9 +190,12 @@ class Manifest:
     def row_counts(self) -> dict[str, int]:
         """For the groups whose number of rows it records."""
         models = self.summary["models"]
-        counts = {self.models: models, self.fields.places: models, **self.fields.segments}
+        counts = {part.group: part.rows for part in self.models}
+        counts |= {self.fields.places: models, **self.fields.segments}
         for method in self.methods.values():
             counts |= method.features.segments
+            if method.cells:
+                counts |= method.cells.features.segments
             if method.own:  # it may not cover all models
                 counts |= method.own.layer.segments
                 continue
@@ -179,17 +216,25 @@ class Manifest:
                 f"read it: it does not know {', '.join(self.unknown_keys)}; upgrade distsub"
             )
 
+    @property
+    def format(self) -> int:
+        """A release that knows only an older one would misread the version, or prune its groups as orphans."""
+        if len(self.models) > 1 or self.recipe.recall:
+            return 3
+        if self.parts or any(method.own for method in self.methods.values()):
+            return 2
+        return 1
+
     def to_json(self) -> bytes:
         content = asdict(self)
         del content["unknown_keys"]
+        if len(self.models) == 1:
+            content["models"] = self.models[0].group
+        _drop_unset(content, "parts")
+        _drop_unset(content["recipe"], "recall")
         for method in content["methods"].values():
-            if method["own"] is None:
-                del method["own"]
-        if self.parts is None:
-            del content["parts"]
-        has_own_fields = any(method.own for method in self.methods.values())
-        format_number = NEWEST_FORMAT if has_own_fields or self.parts else FORMAT
-        return json.dumps({"format": format_number, "checksum": fingerprint(content), **content}, indent=1).encode()
+            _drop_unset(method, "own", "cells")
+        return json.dumps({"format": self.format, "checksum": fingerprint(content), **content}, indent=1).encode()
 
     @classmethod
     def from_json(cls, text: bytes, index: str) -> "Manifest":
@@ -201,6 +246,13 @@ class Manifest:
         if content.pop("checksum", None) != fingerprint(content):
             raise ValueError
         return _Parser().manifest(content)
+
+
+def _drop_unset(record: Json, *keys: str) -> None:
+    """Keys that format 1 lacks."""
+    for key in keys:
+        if record[key] is None:
+            del record[key]
 
 
 class _Parser:
@@ -219,19 +271,30 @@ class _Parser:
         own = None
         if "own" in stored:
             own = self._record(OwnField, stored["own"], layer=self._record(Layer, stored["own"]["layer"]))
+        cells = None
+        if "cells" in stored:
+            cells = self._record(
+                StoredCells, stored["cells"], features=self._record(Layer, stored["cells"]["features"])
+            )
         fitted = self._record(Fitted, stored["fitted"])
         features = self._record(Layer, stored["features"])
-        return self._record(StoredMethod, stored, fitted=fitted, features=features, own=own)
+        return self._record(StoredMethod, stored, fitted=fitted, features=features, own=own, cells=cells)
 
     def _parts(self, stored: Json) -> StoredParts:
         features = {name: self._record(Layer, layer) for name, layer in stored["features"].items()}
         return self._record(StoredParts, stored, fields=self._record(Layer, stored["fields"]), features=features)
+
+    def _models(self, stored: Json) -> list[TablePart]:
+        if isinstance(stored["models"], str):
+            return [TablePart(stored["models"], stored["summary"]["models"], first="")]
+        return [self._record(TablePart, part) for part in stored["models"]]
 
     def manifest(self, stored: Json) -> Manifest:
         manifest = self._record(
             Manifest,
             stored,
             recipe=self._record(Recipe, stored["recipe"]),
+            models=self._models(stored),
             description=self._record(Description, stored["description"]),
             fields=self._record(Layer, stored["fields"]),
             methods={name: self._method(method) for name, method in stored["methods"].items()},

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -10,7 +11,7 @@ from distsub.errors import DamagedIndexError, DistsubError, PassingError
 from distsub.locations import Location
 from distsub.results.indexing import Pruned
 from distsub.store import leases
-from distsub.store.layout import DATA, NAME, VERSIONS, named_at
+from distsub.store.layout import DATA, NAME, SCRATCH, VERSIONS, named_at
 from distsub.store.manifest import Manifest
 from distsub.store.receipts import drop_receipts, pending_segments, torn_receipts
 from distsub.store.storage import Storage
@@ -85,6 +86,14 @@ def _unneeded(storage: Storage, kept: list[_Version]) -> set[str]:
     return {name for name in stored if name not in needed and named_at(name) > unsure_until}
 
 
+def _abandoned_scratch(storage: Storage, retention: _Retention) -> Iterator[str]:
+    """A job's working files lie under the name of the features that it searches, which says how old they are."""
+    for job in storage.children(SCRATCH):
+        names = filter(NAME.fullmatch, storage.children(f"{SCRATCH}/{job}"))
+        if retention.is_past(max(map(named_at, names), default=0)):
+            yield f"{SCRATCH}/{job}"
+
+
 def _make_room(storage: Storage, retention: _Retention) -> list[int]:
     """If a disk cannot take even an empty lease, remove the expired manifests. Unlike groups, they need none."""
     if not storage.folder:
@@ -122,6 +131,7 @@ def prune(index: Location, grace_hours: float, keep: int) -> Pruned:
         drop_receipts(storage, old_receipts | torn_receipts(storage))
         keys = [manifest_key(version) for version in expired]
         keys += [f"{VERSIONS}/{name}" for name in storage.children(VERSIONS) if "#" in name]  # torn writes
+        keys += _abandoned_scratch(storage, retention)
         keys += [f"{DATA}/{name}" for name in groups]
         for key in keys:
             lease.check()

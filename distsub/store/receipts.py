@@ -2,13 +2,17 @@
 
 import json
 import zlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 
+from distsub.arrays import spans
 from distsub.store.catalog import Entry
 from distsub.store.checking import faults_of
 from distsub.store.groups import Group
 from distsub.store.layout import DATA, NAME, PENDING
 from distsub.store.storage import Storage
+
+_RECEIPTS_AT_ONCE = 64
 
 
 @dataclass(frozen=True)
@@ -37,18 +41,21 @@ def _read(storage: Storage, name: str) -> Receipt | None:
     return Receipt(_segment_of(name), [Entry(*entry) for entry in json.loads(text)])
 
 
-def read_receipts(storage: Storage, identity: str) -> list[Receipt]:
+def read_receipts(storage: Storage, identity: str) -> Iterator[Receipt]:
     """Those written under this identity. One that is torn, or whose segment is damaged, is dropped instead."""
     names = [name for name in storage.children(PENDING) if name.endswith(f".{identity}.json")]
     if not names:
-        return []
+        return
     stored = set(storage.children(DATA))
-    receipts = [_read(storage, name) for name in names]
-    whole = [receipt for receipt in receipts if receipt and receipt.segment in stored]
-    faults = faults_of([Group(storage, each.segment, len(each.entries)) for each in whole], decode=False)
-    sound = [receipt for receipt in whole if receipt.segment not in faults]
-    drop_receipts(storage, set(map(_segment_of, names)) - {receipt.segment for receipt in sound})
-    return sound
+    useless = set(map(_segment_of, names))
+    for span in spans(len(names), _RECEIPTS_AT_ONCE):
+        receipts = [_read(storage, name) for name in names[span]]
+        whole = [receipt for receipt in receipts if receipt and receipt.segment in stored]
+        faults = faults_of([Group(storage, each.segment, len(each.entries)) for each in whole], decode=False)
+        sound = [receipt for receipt in whole if receipt.segment not in faults]
+        useless -= {receipt.segment for receipt in sound}
+        yield from sound
+    drop_receipts(storage, useless)
 
 
 def pending_segments(storage: Storage) -> set[str]:

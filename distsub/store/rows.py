@@ -10,8 +10,6 @@ from distsub.store.groups import Group
 from distsub.store.manifest import Layer
 from distsub.store.storage import Storage
 
-#: A row's segment, and its number there.
-Place = tuple[str, int]
 #: A block of copies may have this many rows, however small their segment is.
 _LEAST_BLOCK = 256
 
@@ -25,13 +23,6 @@ class Rows:
     places: Array  #: (row, 2): a position in `segments`, and a row of that segment
 
     @classmethod
-    def at(cls, storage: Storage, places: Sequence[Place]) -> "Rows":
-        segments = sorted({segment for segment, _ in places})
-        number = {segment: at for at, segment in enumerate(segments)}
-        table = np.array([(number[segment], row) for segment, row in places], np.int32)
-        return cls(storage, segments, table.reshape(-1, 2))
-
-    @classmethod
     def of(cls, storage: Storage, layer: Layer) -> "Rows":
         return cls(storage, list(layer.segments), Group(storage, layer.places)["places"])
 
@@ -42,9 +33,6 @@ class Rows:
         places = self.places[which].copy()
         used, places[:, 0] = np.unique(places[:, 0], return_inverse=True)
         return Rows(self.storage, [self.segments[at] for at in used], places)
-
-    def listed(self) -> list[Place]:
-        return [(self.segments[segment], row) for segment, row in self.places.tolist()]
 
     def by_segment(self) -> list[Array]:
         """Positions of the rows, segment by segment: the order that reads each chunk once."""
@@ -65,6 +53,12 @@ class Rows:
         starts = np.empty(len(self), np.intp)
         starts[order] = np.flatnonzero(is_first)[is_first.cumsum() - 1]
         return order, starts
+
+    def first_copies(self) -> Array:
+        """For each position, the first that has the same row."""
+        order, starts = self.copies()
+        firsts: Array = order[starts]
+        return firsts
 
     def distinct(self, copies: int = 1) -> Array:
         """Ascending positions of the first of each stored row's copies, or of the first few."""

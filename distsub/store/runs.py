@@ -44,6 +44,10 @@ class Runs:
     def __len__(self) -> int:
         return int(self.starts[-1])
 
+    @property
+    def record_bytes(self) -> int:
+        return self.like.itemsize
+
     @cached_property
     def starts(self) -> Array:
         """The position of each key's first record, and then the number of all."""

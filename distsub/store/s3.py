@@ -2,9 +2,10 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import timedelta
-from functools import cache
+from functools import cache, partial
+from itertools import islice
 from typing import Any, NamedTuple
 
 from obstore.exceptions import InvalidPathError
@@ -15,6 +16,9 @@ from obstore.store import S3Store
 PATIENCE_SECONDS = 22
 #: obstore's `timeout` covers a whole download, and cannot be turned off.
 _NO_LIMIT = timedelta(days=365)
+_PAGE_KEYS = 1000
+_MOST_FOLDERS_A_PAGE = 10
+_MOST_FOLDERS = 10_000
 _UNADDRESSABLE = re.compile(r"(^|/)\.{0,2}(/|$)|[\x00-\x1f\x7f]")
 
 
@@ -57,13 +61,45 @@ def is_addressable(key: str) -> bool:
     return not _UNADDRESSABLE.search(key)
 
 
-def list_objects(url: str, prefix: str = "") -> list[Listed]:
-    """Every object under a prefix."""
+class Page(NamedTuple):
+    """Some of the objects under a prefix, and the jobs that list the rest. Those can run side by side."""
+
+    objects: list[Listed]
+    further: list[Callable[[], "Page"]]
+
+
+def _listed(found: Any) -> Listed:
+    return Listed(found["path"], found["size"], found["e_tag"] or "")
+
+
+def list_objects(url: str, prefix: str = "") -> Iterator[Listed]:
+    """Every object under a prefix. Some may come twice."""
     try:
-        pages = client(url).list(prefix or None, chunk_size=1000)
-        return [Listed(each["path"], each["size"], each["e_tag"] or "") for page in pages for each in page]
+        for page in client(url).list(prefix or None, chunk_size=_PAGE_KEYS):
+            yield from map(_listed, page)
     except InvalidPathError:
-        return list(_list_any_keys(url, prefix))
+        yield from _list_any_keys(url, prefix)
+
+
+def _next_page(remaining: Iterator[Listed]) -> Page:
+    objects = list(islice(remaining, _PAGE_KEYS))
+    return Page(objects, [partial(_next_page, remaining)] if len(objects) == _PAGE_KEYS else [])
+
+
+def first_page(url: str, prefix: str) -> Page:
+    """A prefix of large folders is listed folder by folder. Any other takes fewer requests as one long list."""
+    page = _next_page(list_objects(url, prefix))
+    folders = {each.key.removeprefix(f"{prefix}/").partition("/")[0] for each in page.objects}
+    if not page.further or len(folders) > _MOST_FOLDERS_A_PAGE:
+        return page
+    try:
+        found = client(url).list_with_delimiter(prefix or None)
+    except InvalidPathError:
+        return page
+    if len(found["common_prefixes"]) > _MOST_FOLDERS:
+        return page
+    further: list[Callable[[], Page]] = [partial(first_page, url, folder) for folder in found["common_prefixes"]]
+    return Page(list(map(_listed, found["objects"])), further)
 
 
 def list_children(url: str, prefix: str = "") -> list[str]:

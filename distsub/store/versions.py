@@ -15,10 +15,11 @@ from distsub.store.catalog import Entry, from_columns
 from distsub.store.damage import REMEDY, damaged
 from distsub.store.faults import clean_up
 from distsub.store.groups import Group
-from distsub.store.layout import DATA, LEASES, PENDING, SPARE_MANIFEST, VERSIONS
+from distsub.store.layout import DATA, LEASES, PENDING, SCRATCH, SPARE_MANIFEST, VERSIONS
 from distsub.store.manifest import FORMAT, Manifest, check_format
 from distsub.store.rows import Rows
 from distsub.store.storage import MARKER, Storage
+from distsub.store.table import Part, Table
 
 MARKER_TEXT = json.dumps({"format": FORMAT}).encode()
 #: What may lie in a folder that still counts as empty.
@@ -165,11 +166,11 @@ class Snapshot:
     @cached_property
     def ids(self) -> Array:
         """Sorted. A model's position here is its row in every layer."""
-        return self.group(self.manifest.models)["id"]
+        return self.models.column("id")
 
     @cached_property
-    def models(self) -> list[Entry]:
-        return self.table(self.manifest.models)
+    def models(self) -> Table:
+        return Table([Part(self.group(part.group), part.rows, part.first) for part in self.manifest.models])
 
     @cached_property
     def failures(self) -> list[Entry]:
@@ -185,16 +186,30 @@ class Snapshot:
         return dict(self.group(name)) if name else {}
 
 
+def _overtaken(storage: Storage, after: int) -> PassingError:
+    return PassingError(
+        f"another run committed version {after + 1} of {storage.url} first, so this one committed nothing; run it again"
+    )
+
+
+@contextmanager
+def explained_if_overtaken(storage: Storage, after: int) -> Iterator[None]:
+    """A run that commits removes all working files, and any other run then fails for want of its own."""
+    try:
+        yield
+    except DistsubError as error:
+        if SCRATCH in str(error) and latest_number(storage) != after:
+            raise _overtaken(storage, after) from None
+        raise
+
+
 def commit(storage: Storage, manifest: Manifest, after: int) -> Snapshot:
     """Publish the manifest as the version that follows `after`."""
     manifest = replace(manifest, version=after + 1, created=datetime.now(UTC).isoformat(timespec="seconds"))
     text = manifest.to_json()
     overtaken = latest_number(storage) != after
     if overtaken or not storage.put(manifest_key(manifest.version), text, only_if_absent=True):
-        raise PassingError(
-            f"another run committed version {manifest.version} of {storage.url} first, so this one committed "
-            "nothing; run it again"
-        )
+        raise _overtaken(storage, after)
     with suppress(DistsubError):  # the version stands without it
         storage.put(SPARE_MANIFEST, text)
     return Snapshot(storage, manifest)

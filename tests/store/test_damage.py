@@ -78,7 +78,7 @@ def test_keys_in_a_url_are_never_repeated(index, url):
 def test_one_bit_in_the_length_of_the_ids_stops_every_reader(store, gallery, released):
     if released:
         as_released(store)
-    path = store / "data" / Snapshot.open(store).manifest.models / "id/zarr.json"
+    path = store / "data" / Snapshot.open(store).manifest.models[0].group / "id/zarr.json"
     path.write_text(path.read_text().replace("96", "86", 1))
     readers = (
         lambda: distsub.info(store, verify=True),
@@ -140,7 +140,7 @@ def test_a_reader_whose_version_was_pruned_is_told_so(store, gallery):
     distsub.prune(store, grace_hours=0)
     with pytest.raises(distsub.PassingError, match="has been pruned; open the index again"):
         reader.query(ids=reader.ids[0], method="direct")
-    shutil.rmtree(store / "data" / Snapshot.open(store).manifest.models)
+    shutil.rmtree(store / "data" / Snapshot.open(store).manifest.models[0].group)
     with pytest.raises(DamagedIndexError, match="is missing"):
         distsub.evaluate(store)
 
@@ -150,11 +150,11 @@ def test_unknown_keys_can_be_read_past_and_are_never_lost(store, gallery):
     content = json.loads(path.read_text())
     del content["format"], content["checksum"]
     cells = Group.write(Storage.at(store), "cells", {"centres": np.zeros(3)})
-    content["methods"]["direct"]["cells"] = cells.name
+    content["methods"]["direct"]["graph"] = cells.name
     content["recipe"]["probes"] = 4
     path.write_text(json.dumps({"format": 1, "checksum": fingerprint(content), **content}))
     assert distsub.info(store, verify=True)["models"] == 96
     assert distsub.prune(store, grace_hours=0)["groups"] == 0
     for write in (lambda: distsub.index(gallery, store), lambda: distsub.restore(store, 1)):
-        with pytest.raises(distsub.DistsubError, match="does not know cells, probes; upgrade"):
+        with pytest.raises(distsub.DistsubError, match="does not know graph, probes; upgrade"):
             write()

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from distsub.store.storage import MARKER
 
@@ -37,8 +37,21 @@ def is_clutter(path: str) -> bool:
     return _CLUTTER.search(f"/{path}") is not None
 
 
+def uncluttered_in(folder: str, names: list[str]) -> list[str]:
+    """Of the files in a folder that is no clutter itself. Most folders have none, which one search shows."""
+    own_name = posixpath.basename(folder.rstrip("/")).lower()
+    if not own_name.startswith("recycle") and "/." not in "/".join(["", *names]):
+        return names
+    return [name for name in names if not is_clutter(folder + name)]
+
+
+def indexes_among(paths: Iterable[str]) -> tuple[str, ...]:
+    """The folders that these paths mark as indexes."""
+    markers = (path for path in paths if path.endswith(MARKER) and posixpath.basename(path) == MARKER)
+    return tuple(marker.removesuffix(MARKER) for marker in markers)
+
+
 def uncluttered(paths: Collection[str]) -> Iterator[str]:
     """Of a flat listing, the paths that are neither clutter nor part of an index."""
-    markers = (path for path in paths if path.endswith(MARKER) and posixpath.basename(path) == MARKER)
-    indexes = tuple(marker.removesuffix(MARKER) for marker in markers)
+    indexes = indexes_among(paths)
     return (path for path in paths if not path.startswith(indexes) and not is_clutter(path))

@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from distsub import limits
-from distsub.arrays import Arrays
+from distsub.arrays import Array, Arrays
 from distsub.errors import BadFileError, DistsubError, UnavailableFileError
 from distsub.kinds.base import InputFile, Kind
 from distsub.pipeline.files.source import Source
 from distsub.runtime.sandbox import guarded
 from distsub.store.catalog import Entry
+from distsub.store.table import Table
 
 Describe = Callable[[InputFile], Arrays]
 CHANGED = "has changed since it was indexed"
@@ -22,6 +23,21 @@ _LONGEST_REASON = 500
 class Candidate(NamedTuple):
     entry: Entry  #: as the listing found it
     landmarks: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """Files to read. They become Python objects only a batch at a time."""
+
+    sizes: Array
+    take: Callable[[slice], list[Candidate]]
+
+    @classmethod
+    def of(cls, models: Table, positions: Array) -> "Candidates":
+        return cls(models.column("size")[positions], lambda span: list(map(Candidate, models.entries(positions[span]))))
+
+    def __len__(self) -> int:
+        return len(self.sizes)
 
 
 class Loaded(NamedTuple):

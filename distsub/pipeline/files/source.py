@@ -2,19 +2,24 @@
 
 import posixpath
 import re
-from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, count
 from typing import NamedTuple
 
+import numpy as np
+
+from distsub.arrays import Array, spans
 from distsub.errors import BadFileError, PassingError, UnavailableFileError
 from distsub.formats.names import format_of
+from distsub.labels.globs import chosen, matches
 from distsub.locations import Location
 from distsub.pipeline.files.clutter import uncluttered
-from distsub.pipeline.files.trees import ABSENT, Bucket, Folder, Stamped, Tree
+from distsub.pipeline.files.listing import ABSENT, AT_ONCE, Files, Found, Listing, Stamped
+from distsub.pipeline.files.trees import Bucket, Folder, Tree
 from distsub.pipeline.files.zip_cache import Contents
 from distsub.pipeline.files.zips import Member, is_zip, read_members, splits_at_zips
 from distsub.store.catalog import Entry
@@ -22,15 +27,6 @@ from distsub.store.storage import Storage
 
 _ZIPS_KEPT_OPEN = 32
 _ZIPS_OPENED_AT_ONCE = 8
-
-
-@dataclass
-class Listing:
-    files: dict[str, Stamped] = field(default_factory=dict)  #: id -> size and stamp
-    others: dict[str, Stamped] = field(default_factory=dict)  #: of any other files that the scan learnt for free
-    unsupported: Counter[str] = field(default_factory=Counter)  #: by extension
-    dangling: list[str] = field(default_factory=list)  #: links that lead nowhere
-    zips: dict[str, Contents] = field(default_factory=dict)  #: those that can be opened, by id
 
 
 class _ZipFile(NamedTuple):
@@ -159,34 +155,58 @@ class Source:
     def scan(
         self,
         accepts: Callable[[str], bool],
-        wanted: Callable[[str], bool] = lambda _: True,
+        include: Sequence[str] = (),
+        exclude: Sequence[str] = (),
         models: Iterable[Entry] = (),
         known_zips: Mapping[str, Contents] | None = None,
     ) -> Listing:
-        """A ZIP file that cannot be opened is listed itself, with the `models` that it held: reading them says why."""
-        found = dict(self.tree.walk(wanted))
-        zips = {}
-        for name in list(filter(is_zip, found)):
-            if wanted(f"{name}/"):
-                zips[name] = _ZipFile(self.tree, name, *(found[name] or self.tree.stamp(name)))
-        listing = Listing(zips=_contents(zips.values(), known_zips or {}))
-        for name in listing.zips:
-            del found[name]
-        unopened = {name: file for name, file in zips.items() if name not in listing.zips}
-        members = dict(chain(_members(listing.zips), _last_members(unopened, models)))
+        """`accepts` is asked once for each format. Only an exclusion keeps the scan out of a folder or a ZIP file.
 
-        for name, stamped in (members | found).items():
-            if stamped is ABSENT:
-                listing.dangling.append(name)
-            is_wanted = wanted(f"{name}/" if is_zip(name) else name)
-            if is_wanted and (accepts(name) or is_zip(name)):
-                listing.files[name] = stamped or self.tree.stamp(name)
-                continue
-            if is_wanted:
-                listing.unsupported[format_of(name).encode(errors="replace").decode() or "(none)"] += 1
-            if stamped:
-                listing.others[name] = stamped
-        return listing
+        A ZIP file that cannot be opened is listed itself, with the `models` that it held: reading them says why.
+        """
+
+        def enters(folder: str) -> bool:
+            return not exclude or not matches(folder, exclude)
+
+        files = self.tree.files(enters)
+        formats = _Formats.of(files)
+        zips = {found[0]: _ZipFile(self.tree, *found) for found in files[formats.where(is_zip)] if enters(found[0])}
+        opened = _contents(zips.values(), known_zips or {})
+        unopened = {name: file for name, file in zips.items() if name not in opened}
+        if zips:
+            plain = (found for found in files if found[0] not in opened)
+            with_members = Files.of(chain(plain, _members(opened), _last_members(unopened, models)))
+            files = replace(with_members, misnamed=files.misnamed | with_members.misnamed)
+            formats = _Formats.of(files)
+
+        is_chosen = np.ones(len(files), bool)
+        for span in spans(len(files) if include or exclude else 0, AT_ONCE):
+            is_chosen[span] = chosen(files.ids[span].tolist(), include, exclude)
+        is_a_zip = formats.where(is_zip)
+        is_chosen[is_a_zip] = list(map(enters, files.ids[is_a_zip]))
+        is_supported = formats.where(accepts) | is_a_zip
+        return Listing(files, is_chosen & is_supported, formats.counts(is_chosen & ~is_supported), opened)
+
+
+class _Formats(NamedTuple):
+    names: list[str]
+    numbers: Array  #: for each file, its format's place among the names
+
+    @classmethod
+    def of(cls, files: Files) -> "_Formats":
+        number_of: defaultdict[str, int] = defaultdict(count().__next__)
+        numbers = np.empty(len(files), np.int32)
+        for span in spans(len(files), AT_ONCE):
+            numbers[span] = [number_of[format_of(name)] for name in files.ids[span].tolist()]
+        return cls(list(number_of), numbers)
+
+    def where(self, holds: Callable[[str], bool]) -> Array:
+        by_format = np.array(list(map(holds, self.names)), bool)
+        return by_format.take(self.numbers)
+
+    def counts(self, among: Array) -> Counter[str]:
+        counts = np.bincount(self.numbers[among], minlength=len(self.names)).tolist()
+        return Counter({name or "(none)": each for name, each in zip(self.names, counts, strict=True) if each})
 
 
 def _contents(files: Iterable[_ZipFile], known: Mapping[str, Contents]) -> dict[str, Contents]:
@@ -206,17 +226,17 @@ def _contents(files: Iterable[_ZipFile], known: Mapping[str, Contents]) -> dict[
     return contents
 
 
-def _members(zips: Mapping[str, Contents]) -> Iterator[tuple[str, Stamped]]:
+def _members(zips: Mapping[str, Contents]) -> Iterator[Found]:
     for name, contents in zips.items():
         for path in uncluttered(contents.members):
-            yield f"{name}/{path}", (contents.members[path], contents.stamp)
+            yield f"{name}/{path}", contents.members[path], contents.stamp
 
 
-def _last_members(unopened: Mapping[str, _ZipFile], models: Iterable[Entry]) -> Iterator[tuple[str, Stamped]]:
+def _last_members(unopened: Mapping[str, _ZipFile], models: Iterable[Entry]) -> Iterator[Found]:
     """The models that these ZIP files held. They are to go stale, not to vanish."""
     if not unopened:
         return
     for entry in models:
         for name, _ in splits_at_zips(entry.id):
             if name in unopened:
-                yield entry.id, (entry.size, unopened[name].stamp)
+                yield entry.id, entry.size, unopened[name].stamp

@@ -4,25 +4,30 @@ import os
 import stat
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from heapq import heappop, heappush
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 from obstore.exceptions import PermissionDeniedError, PreconditionError
 
 from distsub import limits
+from distsub.arrays import spans
 from distsub.errors import BadFileError, DistsubError, PassingError, UnavailableFileError
 from distsub.formats.names import format_of
-from distsub.pipeline.files.clutter import is_clutter, uncluttered
+from distsub.pipeline.files.clutter import indexes_among, is_clutter, uncluttered_in
+from distsub.pipeline.files.exploring import in_turn
+from distsub.pipeline.files.listing import ABSENT, Files, Found, Stamped
 from distsub.runtime.sandbox import off_the_clock
 from distsub.store import faults, s3
 from distsub.store.storage import MARKER, Storage
 
-#: A file's size, and text that changes whenever its contents may have.
-Stamped = tuple[int, str]
-ABSENT = (0, "")
 _DOWNLOAD_STEP_BYTES = 1 << 18
+_STAMPS_A_JOB = 1024
 
 
 @dataclass(frozen=True)
@@ -34,8 +39,8 @@ class Tree(ABC):
         return self.storage.url
 
     @abstractmethod
-    def walk(self, wanted: Callable[[str], bool]) -> Iterator[tuple[str, Stamped | None]]:
-        """Each file's id, with its size and stamp if listing it gave those."""
+    def files(self, enters: Callable[[str], bool]) -> Files:
+        """All but the clutter. It may leave out the folders that it is not told to enter."""
 
     @abstractmethod
     def stamp(self, name: str) -> Stamped:
@@ -57,50 +62,94 @@ class Tree(ABC):
         return False
 
 
+class _Seen(NamedTuple):
+    """What one job saw of a folder. Paths of folders end with a slash."""
+
+    files: list[Found]
+    links: list[str]  #: to folders
+    folders: Sequence[str] = ()
+    unstamped: Sequence[Callable[[], "_Seen"]] = ()  #: the jobs for the rest of a large folder
+    identity: Hashable = None
+
+
+def _stamp_of(found: os.stat_result) -> str:
+    """The change time catches a replacement that keeps its size and modification time, as cp -p may."""
+    return f"{found.st_mtime_ns}:{found.st_ctime_ns}"
+
+
 @dataclass(frozen=True)
 class Folder(Tree):
-    def walk(self, wanted: Callable[[str], bool]) -> Iterator[tuple[str, Stamped | None]]:
+    def files(self, enters: Callable[[str], bool]) -> Files:
         if not Path(self.url).exists():
             raise PassingError(f"the source {self.url} does not exist")
         if not Path(self.url).is_dir():
             raise DistsubError(f"the source {self.url} is not a folder")
-        # Linked folders wait until last, so that a folder is known by its real name; each is entered once.
-        folders = [""]
-        links = deque[str]()
-        entered = set()
         with self.storage.explained("list the source"):
-            while folders or links:
-                prefix = folders.pop() if folders else links.popleft()
-                identity = self.identity(prefix)
-                if identity in entered:
-                    continue
-                entered.add(identity)
-                for path, entry in self._entries(prefix):
-                    if entry.is_symlink() and not os.path.exists(entry):  # noqa: PTH110
-                        yield path, ABSENT
-                    elif not entry.is_dir():
-                        yield path, None
-                    elif not is_clutter(f"{path}/") and wanted(f"{path}/"):
-                        queue = links if entry.is_symlink() else folders
-                        queue.append(f"{path}/")
+            return Files.of(chain.from_iterable(self._walk(enters)))
 
-    def _entries(self, prefix: str) -> list[tuple[str, os.DirEntry[str]]]:
-        """What one folder shows, by path. An index shows nothing."""
-        with os.scandir(f"{self.url}/{prefix}") as found:
-            entries = {prefix + entry.name: entry for entry in found}
-        if prefix + MARKER in entries:
-            return []
-        return [(path, entries[path]) for path in sorted(entries) if not is_clutter(path)]
+    def _walk(self, enters: Callable[[str], bool]) -> Iterator[list[Found]]:
+        """Linked folders wait until last, so that a folder is known by its real name. Each is entered once."""
+
+        def is_wanted(folder: str) -> bool:
+            return not is_clutter(folder) and enters(folder)
+
+        entered = set()
+        links = [""]
+        while links:
+            jobs: deque[Callable[[], _Seen]] = deque([partial(self._list, heappop(links))])
+            for seen in in_turn(jobs):
+                if seen.identity in entered:
+                    continue
+                if seen.identity:
+                    entered.add(seen.identity)
+                jobs.extend(seen.unstamped)
+                jobs.extend(partial(self._list, folder) for folder in filter(is_wanted, seen.folders))
+                for link in filter(is_wanted, seen.links):
+                    heappush(links, link)
+                yield seen.files
+
+    def _list(self, folder: str) -> _Seen:
+        """An index shows nothing."""
+        names = []
+        folders = []
+        with os.scandir(f"{self.url}/{folder}") as entries:
+            for entry in entries:
+                if entry.is_dir(follow_symlinks=False):
+                    folders.append(f"{folder}{entry.name}/")
+                else:
+                    names.append(entry.name)
+        if MARKER in names:
+            return _Seen([], [])
+        names = sorted(uncluttered_in(folder, names))
+        first, *others = [names[span] for span in spans(len(names), _STAMPS_A_JOB)] or [[]]
+        unstamped = [partial(self._stamped, folder, some) for some in others]
+        seen = self._stamped(folder, first)
+        return seen._replace(folders=sorted(folders), unstamped=unstamped, identity=self.identity(folder))
+
+    def _stamped(self, folder: str, names: list[str]) -> _Seen:
+        seen = _Seen([], [])
+        descriptor = os.open(f"{self.url}/{folder}", os.O_RDONLY)  # so that the system need not walk each whole path
+        try:
+            for name in names:
+                try:
+                    found = os.stat(name, dir_fd=descriptor)
+                except OSError:  # reading it will give the reason
+                    seen.files.append((folder + name, *ABSENT))
+                    continue
+                if stat.S_ISDIR(found.st_mode):
+                    seen.links.append(f"{folder}{name}/")
+                else:
+                    seen.files.append((folder + name, found.st_size, _stamp_of(found)))
+        finally:
+            os.close(descriptor)
+        return seen
 
     def stamp(self, name: str) -> Stamped:
         try:
-            found = os.stat(f"{self.url}/{name}")  # noqa: PTH116 (Path is three times slower, for every file)
+            found = Path(self.url, name).stat()
         except OSError:
             return ABSENT  # reading it will give the reason
-        if stat.S_ISDIR(found.st_mode):
-            return ABSENT
-        # The change time catches a replacement that keeps its size and modification time, as cp -p may.
-        return found.st_size, f"{found.st_mtime_ns}:{found.st_ctime_ns}"
+        return ABSENT if stat.S_ISDIR(found.st_mode) else (found.st_size, _stamp_of(found))
 
     def read(self, name: str) -> bytes:
         return self._read(name, 0, None)
@@ -134,15 +183,24 @@ class Folder(Tree):
 
 @dataclass(frozen=True)
 class Bucket(Tree):
-    def walk(self, wanted: Callable[[str], bool]) -> Iterator[tuple[str, Stamped | None]]:
+    def files(self, enters: Callable[[str], bool]) -> Files:
         with self.storage.explained("list the source"):
-            found = {each.key: (each.size, each.e_tag) for each in s3.list_objects(self.url)}
-        folders = {name.rpartition("/")[0] for name in found}
-        for name in uncluttered(found):
-            size, _ = found[name]
-            marks_folder = size == 0 and (name in folders or not format_of(name))
-            if not marks_folder:
-                yield name, found[name]
+            files = Files.of(each for each in self._walk() if not is_clutter(each[0]))
+        is_file = np.ones(len(files), bool)
+        for at in np.flatnonzero(files.sizes == 0):
+            name = files.ids[at]
+            inside = files.under(f"{name}/")
+            marks_folder = inside.stop > inside.start or not format_of(name)
+            is_file[at] = not marks_folder
+        for index in indexes_among(files.ids[np.strings.endswith(files.ids, MARKER)]):
+            is_file[files.under(index)] = False
+        return files if is_file.all() else files[is_file]
+
+    def _walk(self) -> Iterator[Found]:
+        jobs: deque[Callable[[], s3.Page]] = deque([partial(s3.first_page, self.url, "")])
+        for page in in_turn(jobs, remote=True):
+            jobs.extend(page.further)
+            yield from page.objects
 
     def stamp(self, name: str) -> Stamped:
         if not s3.is_addressable(name):

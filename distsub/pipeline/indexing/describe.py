@@ -1,7 +1,7 @@
 """Files become fields, a batch to a task. Workers read the source and write the index themselves."""
 
 import hashlib
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
@@ -12,13 +12,12 @@ import numpy as np
 from distsub.arrays import Array, Arrays, split_evenly, stacked
 from distsub.errors import BadFileError, DistsubError, UnavailableFileError
 from distsub.kinds.base import Field, Kind
-from distsub.pipeline.files.read import Candidate, Describe, Reader, failed
+from distsub.pipeline.files.read import Candidate, Candidates, Describe, Reader, failed
 from distsub.pipeline.files.source import Source
-from distsub.pipeline.indexing.changes import Changes
 from distsub.runtime.cluster import Cluster
 from distsub.runtime.sandbox import Allowance, run_each
 from distsub.settings import fingerprint
-from distsub.store.catalog import Entry, content
+from distsub.store.catalog import Entry
 from distsub.store.groups import Group
 from distsub.store.receipts import Receipt
 from distsub.store.storage import Storage
@@ -50,13 +49,13 @@ class Destination(NamedTuple):
         return cls(storage, identity, {name: ("model", *field.dimensions) for name, field in fields.items()})
 
 
-def _equal_parts(candidates: Sequence[Candidate], costs: Array, workers: int) -> list[Sequence[Candidate]]:
+def _equal_parts(costs: Array, workers: int) -> list[range]:
     total = costs.sum()
     if total <= _ONE_PART_SECONDS:
-        return [candidates]
+        return [range(len(costs))]
     parts = workers if total < _FEW_PARTS_SECONDS else workers * _PARTS_A_WORKER
     cuts = np.searchsorted(np.cumsum(costs), total * np.arange(1, parts) / parts).tolist()
-    return [candidates[start:end] for start, end in pairwise([0, *cuts, len(candidates)])]
+    return [range(start, end) for start, end in pairwise([0, *cuts, len(costs)])]
 
 
 def _read(reader: Reader, allowance: Allowance, batch: Sequence[Candidate]) -> list[tuple[Entry, Arrays]]:
@@ -110,46 +109,26 @@ class Describer:
     cluster: Cluster
 
     def in_batches(
-        self, work: Callable[[Sequence[Candidate]], Result], candidates: Sequence[Candidate], share: float = 1.0
-    ) -> list[Result]:
-        """The work's result for each batch. A file takes this share of the time that describing it takes."""
-        if not candidates:
-            return []
-        sizes = np.array([candidate.entry.size for candidate in candidates])
-        costs = share * (self.kind.file_seconds + _SECONDS_A_BYTE * sizes)
-        parts = _equal_parts(candidates, costs, self.cluster.width)
-        batches = [batch for part in parts for batch in split_evenly(part, at_most=self.kind.batch_size)]
-        return self.cluster.gather(work, batches, float(costs.sum()))
+        self, work: Callable[[Sequence[Candidate]], Result], candidates: Candidates, share: float = 1.0
+    ) -> Iterator[Result]:
+        """The work's result for each batch, as it finishes. A file takes this share of the time of describing it."""
+        if not len(candidates):
+            return
+        costs = share * (self.kind.file_seconds + _SECONDS_A_BYTE * candidates.sizes)
+        parts = _equal_parts(costs, self.cluster.width)
+        ranges = [batch for part in parts for batch in split_evenly(part, at_most=self.kind.batch_size)]
+        batches = (candidates.take(slice(batch[0], batch[-1] + 1)) for batch in ranges)
+        for _, result in self.cluster.map(work, batches, float(costs.sum()), len(ranges)):
+            yield result
 
-    def read(self, describe: Describe | None, candidates: Sequence[Candidate]) -> list[tuple[Entry, Arrays]]:
-        """Each file's entry and fields, here in memory. With no function, files are only hashed."""
+    def read(self, describe: Describe | None, candidates: Candidates) -> Iterator[list[tuple[Entry, Arrays]]]:
+        """Each file's entry and fields, a batch at a time. With no function, files are only hashed."""
         work = partial(_read, Reader(self.source, self.kind, describe), self.allowance)
-        batches = self.in_batches(work, candidates, 1.0 if describe else _HASHING_SHARE)
-        return [outcome for batch in batches for outcome in batch]
+        return self.in_batches(work, candidates, 1.0 if describe else _HASHING_SHARE)
 
     def store(
-        self, describe: Describe, candidates: Sequence[Candidate], destination: Destination
-    ) -> tuple[list[Receipt], list[Entry]]:
-        """The receipts of the new segments, and the files that failed."""
+        self, describe: Describe, candidates: Candidates, destination: Destination
+    ) -> Iterator[tuple[Receipt | None, list[Entry]]]:
+        """For each batch, the receipt of its new segment and the files that failed."""
         work = partial(_store, Reader(self.source, self.kind, describe), self.allowance, destination)
-        receipts = []
-        failures = []
-        for receipt, failed_in_batch in self.in_batches(work, candidates):
-            if receipt:
-                receipts.append(receipt)
-            failures += failed_in_batch
-        return receipts, failures
-
-    def settle_known(self, changes: Changes, known: Collection[Entry]) -> None:
-        """Settle the candidates whose contents the index already has: touched, renamed or copied files."""
-        sizes = {entry.size for entry in known}
-        same_size = [candidate for candidate in changes.candidates if candidate.entry.size in sizes]
-        if not same_size:
-            return
-        contents = set(map(content, known))
-        settled = set()
-        for entry, _ in self.read(None, same_size):
-            if entry.reason or content(entry) in contents:
-                changes.record(entry)
-                settled.add(entry.id)
-        changes.candidates = [candidate for candidate in changes.candidates if candidate.entry.id not in settled]
+        return self.in_batches(work, candidates)

@@ -1,14 +1,14 @@
 """Bases: when one is kept, copied from another index or fitted again, and on which models."""
 
 import hashlib
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from distsub.arrays import Array, Arrays
+from distsub.arrays import Array, Arrays, positions_in
 from distsub.errors import DistsubError
 from distsub.kinds.method import Method, PlugIn, Training
 from distsub.kinds.registry import GIVEN
@@ -20,15 +20,18 @@ from distsub.pipeline.indexing.layers import Inputs
 from distsub.pipeline.indexing.recipe import Plan, open_basis_index
 from distsub.pipeline.training import field_stream
 from distsub.runtime.cluster import Cluster
-from distsub.store.catalog import Entry
+from distsub.store.catalog import id_and_content
 from distsub.store.groups import Group
 from distsub.store.manifest import Fitted, Layer
+from distsub.store.table import Table
 from distsub.store.versions import Snapshot
 
 #: A basis fitted on its own gallery is fitted again whenever that has doubled, until it rests on this many models.
 #: Copies of one file count once.
 ENOUGH_TRAINING = 10_000
-#: The same for the classes of a supervised basis.
+#: More add nothing to a basis that needs no labels, so a larger training set is sampled.
+MOST_TRAINING = 100_000
+#: As ENOUGH_TRAINING, for the classes of a supervised basis.
 ENOUGH_CLASSES = 1000
 #: A threshold for people needs this many.
 _FEWEST_CLASSES = 3
@@ -57,7 +60,7 @@ class Fitter:
     """Chooses the bases of one run, whose methods share what they can."""
 
     plan: Plan
-    models: Sequence[Entry]
+    models: Table
     cluster: Cluster
     refit: bool
     labels_given: bool  #: in this very run, rather than remembered
@@ -72,19 +75,19 @@ class Fitter:
             return self._borrowed(name, method, inputs, old)
         if old and self._still_serves(old, method, inputs):
             return old
-        if not inputs.models:
+        if not len(inputs.models):
             empty = Group.write(inputs.rows.storage, "basis", {})
             return Fitted(method.revision, method.values, empty.name, training="", trained_on=0, classes=0)
         return self._fitted(name, method, inputs)
 
     def _still_serves(self, old: Fitted, method: Method, inputs: Inputs) -> bool:
-        if not inputs.models:
+        if not len(inputs.models):
             return not old.trained_on or not self.plan.kind.erases_removed
         if self.refit or not old.trained_on:
             return False
         if self.plan.recipe.fit_on:
-            return not self.labels_given or old.training == self._origin(method)
-        if old.training != self._origin(method) or self._has_doubled(old, inputs):
+            return not self.labels_given or old.training == self.origin(method)
+        if old.training != self.origin(method) or self._has_doubled(old, inputs):
             return False
         if not method.supervised:
             return True
@@ -116,7 +119,7 @@ class Fitter:
         copy = Group.write(inputs.rows.storage, "basis", dict(other.group(theirs.basis)))
         return replace(theirs, basis=copy.name, training=origin)
 
-    def _origin(self, method: Method) -> str:
+    def origin(self, method: Method) -> str:
         """What `Fitted.training` says of a basis that is fitted now."""
         recipe = self.plan.recipe
         if recipe.fit_on and is_glob(recipe.fit_on):
@@ -129,9 +132,9 @@ class Fitter:
             return f"own gallery, people at level {recipe.class_level}"
         return "own gallery"
 
-    def _by_folder(self, models: Sequence[Entry]) -> _TrainingSet:
+    def _by_folder(self, models: Table) -> _TrainingSet:
         """All the models. One outside any class folder is a class of its own."""
-        labels = folder_labels([model.id for model in models], self.plan.recipe.class_level)
+        labels = folder_labels(models.all_ids(), self.plan.recipe.class_level)
         classes = len(models) + np.arange(len(models))
         classes[labels.models] = labels.numbers()
         return _TrainingSet(np.arange(len(models)), classes)
@@ -141,21 +144,23 @@ class Fitter:
         recipe = self.plan.recipe
         if not recipe.fit_on:
             return self._by_folder(self.models)
-        labels = given_labels(recipe.fit_on, [model.id for model in self.models], recipe.source, recipe.class_level)
+        labels = given_labels(recipe.fit_on, list(self.models.all_ids()), recipe.source, recipe.class_level)
         return _TrainingSet(labels.models, labels.numbers())
 
     def _training_set(self, method: Method, inputs: Inputs) -> _TrainingSet:
         """Only the first of a file's copies takes part, since the others would pull the basis towards it."""
         positions, classes = self._labelled(method, inputs)
         distinct = inputs.rows[positions].distinct()
+        if len(distinct) > MOST_TRAINING and not method.supervised:
+            distinct = np.sort(np.random.default_rng(0).choice(distinct, MOST_TRAINING, replace=False))
         return _TrainingSet(positions[distinct], classes[distinct])
 
     def _labelled(self, method: Method, inputs: Inputs) -> _TrainingSet:
         """With positions among the inputs' models, which may be fewer than the gallery's."""
         if len(inputs.models) == len(self.models):
             return self._among_all
-        position_of = {model.id: at for at, model in enumerate(inputs.models)}
-        positions = np.array([position_of.get(self.models[at].id, -1) for at in self._among_all.positions], int)
+        positions = positions_in(inputs.models.keys(id_and_content), self.models.keys(id_and_content))
+        positions = positions[self._among_all.positions]
         covered = positions >= 0
         if method.form == GIVEN and not covered.any():  # as when vectors are given for a test set alone
             return self._by_folder(inputs.models)
@@ -177,7 +182,7 @@ class Fitter:
         synthetic_classes = classes.max() + 1 + np.arange(len(synthetic))
         basis = method.fit(Training(stream, np.append(classes, synthetic_classes), self._memo))
         if method.supervised:  # evaluation must know whose labels it has seen
-            basis["seen"] = np.array([inputs.models[at].sha256 for at in positions], np.dtypes.StringDType())
+            basis["seen"] = inputs.models.column("sha256")[positions]
         group = Group.write(inputs.rows.storage, "basis", basis)
         class_count = len(np.unique(classes))
-        return Fitted(method.revision, method.values, group.name, self._origin(method), len(positions), class_count)
+        return Fitted(method.revision, method.values, group.name, self.origin(method), len(positions), class_count)

@@ -1,23 +1,25 @@
 """Assembling a layer from old and new segments, and compacting it so that many nights do not slow it."""
 
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from distsub.arrays import spans
+from distsub.arrays import Array, positions_in, spans
 from distsub.runtime.cluster import Cluster
-from distsub.store.catalog import Entry, content
+from distsub.store.catalog import content
 from distsub.store.groups import Group
 from distsub.store.manifest import Layer
-from distsub.store.rows import Place, Rows
+from distsub.store.receipts import Receipt
+from distsub.store.rows import Rows
 from distsub.store.storage import Storage
+from distsub.store.table import RowKey, Table
 
 #: Segments under half full are merged once there are this many.
 MOST_SMALL_SEGMENTS = 8
 _COPY_SECONDS = 1e-4
-#: Models with equal keys share a row.
-RowKey = Callable[[Entry], Hashable]
+_NOWHERE = -1
+_NO_PLACE = np.full(2, _NOWHERE, np.int32)
 
 
 def _copy(rows: Rows) -> str:
@@ -27,85 +29,158 @@ def _copy(rows: Rows) -> str:
     return Group.write(rows.storage, role, rows.read_all(dimensions), dimensions).name
 
 
+def _rows_of(segment: int, count: int) -> Array:
+    return np.column_stack([np.full(count, segment), np.arange(count)]).astype(np.int32)
+
+
 @dataclass
 class LayerDraft:
-    """Where each model's row is, while a run adds to the layer."""
+    """Where each model's row is, while a run adds to the layer. Of several rows for one key, the first counts."""
 
     storage: Storage
     identity: str
     key: RowKey = content
     #: No segment may keep a row that no model uses.
     erase: bool = False
-    places: dict[Hashable, Place] = field(default_factory=dict)
     #: The stored layer that it started from, if any.
     base: Layer | None = None
-    _base_places: list[Place] | None = None
-    _sizes: dict[str, int] = field(default_factory=dict)
+    #: The rows of each segment, dead ones included. A place numbers the segments in this order.
+    sizes: dict[str, int] = field(default_factory=dict)
+    #: The models of `base`. Their keys are worked out only if a night has changed something.
+    _inherited: Table | None = None
+    _damaged: Collection[str] = ()
+    _added: list[tuple[Array, Array]] = field(default_factory=list)
+    #: All keys, their order and their places.
+    _known: tuple[Array, Array, Array] | None = None
 
-    def inherit(self, layer: Layer, models: Sequence[Entry], damaged: Collection[str]) -> None:
+    def inherit(self, layer: Layer, models: Table, damaged: Collection[str]) -> None:
         """Start from the sound rows of a stored layer of these models, if they are of the same identity."""
         if layer.identity != self.identity:
             return
         self.base = layer
-        if layer.places in damaged:
-            return
-        self._base_places = Rows.of(self.storage, layer).listed()
-        self._sizes = dict(layer.segments)
-        self.places = dict(zip(map(self.key, models), self._base_places, strict=True))
-        if damaged:
-            self.places = {key: place for key, place in self.places.items() if place[0] not in damaged}
+        if layer.places not in damaged:
+            self.sizes = dict(layer.segments)
+            self._inherited = models
+            self._damaged = layer.segments.keys() & set(damaged)
 
-    def has(self, model: Entry) -> bool:
-        return self.key(model) in self.places
+    def add(self, segment: str, keys: Array) -> None:
+        """A segment that has a row for each of these keys."""
+        is_known = segment in self.sizes  # if its receipt has outlived a commit
+        number = list(self.sizes).index(segment) if is_known else len(self.sizes)
+        self._add(keys, _rows_of(number, len(keys)))
+        self.sizes[segment] = len(keys)
 
-    def add(self, segment: str, models: Sequence[Entry]) -> None:
-        self._sizes[segment] = len(models)
-        for row, model in enumerate(models):
-            self.places.setdefault(self.key(model), (segment, row))
+    def take_up(self, receipt: Receipt) -> str:
+        """Add its segment, and name that."""
+        self.add(receipt.segment, Table.of(receipt.entries).keys(self.key))
+        return receipt.segment
 
-    def publish(self, models: Sequence[Entry], segment_rows: int, cluster: Cluster) -> Layer:
+    def share(self, keys: Array, owners: Array) -> None:
+        """Give each key the row of that one of the owners, unless it has its own."""
+        self._add(keys, self._places(owners))
+
+    def _add(self, keys: Array, places: Array) -> None:
+        self._added.append((keys, places))
+        self._known = None
+
+    def _sound_inheritance(self) -> list[tuple[Array, Array]]:
+        if self._inherited is None or self.base is None:
+            return []
+        places = Rows.of(self.storage, self.base).places
+        is_sound = np.array([name not in self._damaged for name in self.base.segments], bool)[places[:, 0]]
+        return [(self._inherited.keys(self.key)[is_sound], places[is_sound])]
+
+    def _places(self, keys: Array) -> Array:
+        if self._known is None:
+            pieces = [(keys[:0], _rows_of(0, 0)), *self._sound_inheritance(), *self._added]
+            known, places = map(np.concatenate, zip(*pieces, strict=True))
+            self._known = known, np.argsort(known, kind="stable"), np.vstack([places, _NO_PLACE])
+        known, order, places = self._known
+        found: Array = places[positions_in(known, keys, order)]
+        return found
+
+    def _is_of(self, models: Table) -> bool:
+        return models is self._inherited and not self._damaged
+
+    def has(self, models: Table) -> Array:
+        """Whether there is a row for each."""
+        if self._is_of(models):
+            return np.ones(len(models), bool)
+        has: Array = self._places(models.keys(self.key))[:, 0] != _NOWHERE
+        return has
+
+    def lacking(self, models: Table) -> Array:
+        """The ascending positions of the models that have no row; of the first one only, where several share a key."""
+        positions = np.flatnonzero(~self.has(models))
+        if not len(positions):
+            return positions
+        _, firsts = np.unique(models.keys(self.key)[positions], return_index=True)
+        return positions[np.sort(firsts)]
+
+    def publish(self, models: Table, segment_rows: int, cluster: Cluster) -> Layer:
         """The layer of these models. A full segment has `segment_rows`."""
-        places = [self.places[self.key(model)] for model in models]
-        if self.base and places == self._base_places:
+        if self.base and self._is_of(models):
             return self.base
-        moved = self._compact(set(places), segment_rows, cluster)
-        rows = Rows.at(self.storage, [moved.get(place, place) for place in places])
-        table = Group.write(self.storage, "places", {"places": rows.places})
-        return Layer(self.identity, {segment: self._sizes[segment] for segment in rows.segments}, table.name)
+        places = self._places(models.keys(self.key))
+        assert (places != _NOWHERE).all()
+        if (
+            self.base
+            and self._inherited is not None
+            and np.array_equal(places, Rows.of(self.storage, self.base).places)
+        ):
+            return self.base
+        places = self._compacted(places, segment_rows, cluster)
+        return published(Rows(self.storage, list(self.sizes), places), self.identity, self.sizes)
 
-    def _to_rewrite(self, live: set[Place], segment_rows: int) -> set[str]:
-        rows = Rows.at(self.storage, list(live))
-        used = dict(zip(rows.segments, np.bincount(rows.places[:, 0]).tolist(), strict=True))
+    def _is_to_rewrite(self, live: Array, segment_rows: int) -> Array:
+        """For each segment, given the distinct places that are in use."""
+        used = np.bincount(live[:, 0], minlength=len(self.sizes))
         least_share = 1.0 if self.erase else 0.5
-        wasteful = {segment for segment, count in used.items() if count < least_share * self._sizes[segment]}
-        small = {segment for segment, count in used.items() if count < segment_rows / 2}
-        if len(small) < MOST_SMALL_SEGMENTS:
-            return wasteful
-        return wasteful | small
+        is_wasteful: Array = used < least_share * np.array(list(self.sizes.values()))
+        is_small = (used > 0) & (used < segment_rows / 2)
+        if np.count_nonzero(is_small) < MOST_SMALL_SEGMENTS:
+            return is_wasteful
+        is_either: Array = is_wasteful | is_small
+        return is_either
 
-    def _compact(self, live: set[Place], segment_rows: int, cluster: Cluster) -> dict[Place, Place]:
-        """The new place of each row that was moved."""
-        chosen = self._to_rewrite(live, segment_rows)
-        moving = sorted(place for place in live if place[0] in chosen)
+    def _compacted(self, places: Array, segment_rows: int, cluster: Cluster) -> Array:
+        """The places, once some segments have been rewritten."""
+        rows = Rows(self.storage, list(self.sizes), places)
+        firsts = rows.first_copies()
+        distinct = np.flatnonzero(firsts == np.arange(len(rows)))
+        distinct = distinct[rows[distinct].storage_order()]
+        moving = distinct[self._is_to_rewrite(places[distinct], segment_rows)[places[distinct, 0]]]
+        if not len(moving):
+            return places
         parts = [moving[span] for span in spans(len(moving), segment_rows)]
-        segments = cluster.gather(_copy, [Rows.at(self.storage, part) for part in parts], _COPY_SECONDS * len(moving))
-        moved: dict[Place, Place] = {}
+        segments = cluster.gather(_copy, [rows[part] for part in parts], _COPY_SECONDS * len(moving))
+        moved = places.copy()
         for segment, part in zip(segments, parts, strict=True):
-            self._sizes[segment] = len(part)
-            moved |= {place: (segment, row) for row, place in enumerate(part)}
-        return moved
+            moved[part] = _rows_of(len(self.sizes), len(part))
+            self.sizes[segment] = len(part)
+        of_each: Array = moved[firsts]
+        return of_each
+
+
+def published(rows: Rows, identity: str, sizes: dict[str, int]) -> Layer:
+    """The layer that has these rows. It lists its segments by name, and only those that are in use."""
+    rows = rows[:]
+    by_name = np.argsort(rows.segments)
+    rows.places[:, 0] = np.argsort(by_name)[rows.places[:, 0]]
+    table = Group.write(rows.storage, "places", {"places": rows.places})
+    return Layer(identity, {segment: sizes[segment] for segment in sorted(rows.segments)}, table.name)
 
 
 @dataclass(frozen=True)
 class Inputs:
     """What one method is fitted on and projects: a published layer, and the models of its rows."""
 
-    models: Sequence[Entry]
+    models: Table
     layer: Layer
     rows: Rows
     key: RowKey
 
     @classmethod
-    def published(cls, draft: LayerDraft, models: Sequence[Entry], segment_rows: int, cluster: Cluster) -> "Inputs":
+    def published(cls, draft: LayerDraft, models: Table, segment_rows: int, cluster: Cluster) -> "Inputs":
         layer = draft.publish(models, segment_rows, cluster)
         return cls(models, layer, Rows.of(draft.storage, layer), draft.key)

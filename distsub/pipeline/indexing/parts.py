@@ -12,7 +12,7 @@ from distsub.arrays import Arrays, spans, stacked
 from distsub.errors import BadFileError, UnavailableFileError
 from distsub.kinds.base import MeshKind
 from distsub.kinds.parts import PART_FIELDS, DescribedParts
-from distsub.pipeline.files.read import Candidate, failed, original
+from distsub.pipeline.files.read import Candidate, Candidates, failed, original
 from distsub.pipeline.files.source import Source
 from distsub.pipeline.indexing.describe import Describer, Destination
 from distsub.pipeline.indexing.layers import Inputs, LayerDraft
@@ -27,6 +27,7 @@ from distsub.store.groups import Group
 from distsub.store.manifest import Layer, StoredMethod, StoredParts
 from distsub.store.receipts import Receipt, read_receipts
 from distsub.store.storage import Storage
+from distsub.store.table import Table
 from distsub.store.versions import Snapshot
 
 #: Splitting a file and describing its parts takes about so many times as long as describing it whole.
@@ -40,8 +41,9 @@ def _part(model: Entry, number: int) -> Entry:
     return Entry(model.id, 0, "", sha256=f"{model.sha256}/{number}")
 
 
-def _parts_of(models: Iterable[Entry], counts: Iterable[int]) -> list[Entry]:
-    return [_part(model, number) for model, count in zip(models, counts, strict=True) for number in range(count)]
+def _parts_of(models: Iterable[Entry], counts: Iterable[int]) -> Table:
+    pairs = zip(models, counts, strict=True)
+    return Table.of(_part(model, number) for model, count in pairs for number in range(count))
 
 
 def _split(source: Source, kind: MeshKind, model: Entry) -> DescribedParts:
@@ -89,9 +91,9 @@ class _Earlier(NamedTuple):
     """The parts of the version that a run builds on."""
 
     stored: StoredParts
-    models: list[Entry]
+    models: Table
     counts: list[int]
-    parts: list[Entry]
+    parts: Table
     problems: list[Entry]
     damaged: frozenset[str]
 
@@ -148,8 +150,10 @@ class PartsBuilder:
 
     def _inherit(self, draft: LayerDraft, old: _Earlier) -> None:
         draft.inherit(old.stored.fields, old.parts, old.damaged)
-        for model, count in zip(old.models, old.counts, strict=True):
-            if not old.damaged or all(map(draft.has, _parts_of([model], [count]))):
+        owners = np.arange(len(old.models)).repeat(old.counts)
+        incomplete = set(owners[~draft.has(old.parts)].tolist())
+        for position, (model, count) in enumerate(zip(old.models, old.counts, strict=True)):
+            if position not in incomplete:
                 self._counts[content(model)] = count
         for problem in old.problems:
             key = content(problem)
@@ -168,19 +172,21 @@ class PartsBuilder:
             self._problems.pop(content(model), None)
             if model.reason:
                 self._problems[content(model)] = model
-        draft.add(receipt.segment, parts)
+        draft.add(receipt.segment, Table.of(parts).keys(draft.key))
         self._counts |= counts
         self.receipts.add(receipt.segment)
 
     def _describe(self, draft: LayerDraft) -> None:
         for receipt in read_receipts(self.storage, draft.identity):
             self._take_up(draft, receipt)
-        lacking = {content(model): model for model in self.fields.models if content(model) not in self._counts}
+        models = self.fields.models
+        lacking = {content(model): at for at, model in enumerate(models) if content(model) not in self._counts}
+        candidates = Candidates.of(models, np.array(list(lacking.values()), int))
         self.split = len(lacking)
         self._counts |= dict.fromkeys(lacking, 0)
         destination = Destination.of(self.storage, draft.identity, {**self._kind.fields, **PART_FIELDS})
         work = partial(_store, self.describer.source, self._kind, self.describer.allowance, destination)
-        for receipts, problems in self.describer.in_batches(work, list(map(Candidate, lacking.values())), _COST):
+        for receipts, problems in self.describer.in_batches(work, candidates, _COST):
             for receipt in receipts:
                 self._take_up(draft, receipt)
             self._problems |= {content(problem): problem for problem in problems}

@@ -27,10 +27,9 @@ def _store(projection: Projection, fields: Rows) -> str:
 
 def project(projection: Projection, draft: LayerDraft, inputs: Inputs, cluster: Cluster) -> Layer:
     """The layer of features. Only rows that the draft lacks are projected."""
-    if not inputs.models:  # and perhaps no basis
-        return draft.publish([], _FEWEST_ROWS, cluster)
-    lacking = {key: at for at, key in enumerate(map(draft.key, inputs.models)) if key not in draft.places}
-    positions = np.array(list(lacking.values()), int)
+    if not len(inputs.models):  # and perhaps no basis
+        return draft.publish(inputs.models, _FEWEST_ROWS, cluster)
+    positions = draft.lacking(inputs.models)
     positions = positions[inputs.rows[positions].storage_order()]
     segment_rows = int(np.clip(_SEGMENT_BYTES // projection.matcher().row_bytes, _FEWEST_ROWS, _MOST_ROWS))
     a_workers_share = max(ceil_div(len(positions), cluster.width), _LEAST_TASK)
@@ -38,5 +37,5 @@ def project(projection: Projection, draft: LayerDraft, inputs: Inputs, cluster: 
     fields = [inputs.rows[part] for part in parts]
     segments = cluster.gather(partial(_store, projection), fields, _ROW_SECONDS * len(positions))
     for segment, part in zip(segments, parts, strict=True):
-        draft.add(segment, [inputs.models[at] for at in part])
+        draft.add(segment, inputs.models.keys(draft.key)[part])
     return draft.publish(inputs.models, segment_rows, cluster)

@@ -5,12 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
+from distsub import limits
 from distsub.arrays import listed
 from distsub.errors import DistsubError
 from distsub.kinds.base import Kind, MeshKind
 from distsub.kinds.method import Method
 from distsub.kinds.registry import DEFAULT_KIND, GIVEN, kind_named, method_named, variable_prefix
-from distsub.labels.globs import is_glob, matches
+from distsub.labels.globs import is_glob
 from distsub.locations import Location, absolute
 from distsub.pipeline.pairs.nearest import MOST_NEIGHBOURS
 from distsub.store.manifest import Recipe
@@ -33,6 +34,7 @@ class IndexOptions:
     exclude: Sequence[str]
     class_level: int | None
     top_k: int | None
+    recall: float | None
     parts: bool | None
     refit: bool
     retry_failed: bool
@@ -51,6 +53,7 @@ class IndexOptions:
             raise DistsubError("give either --fit-on or --basis, not both")
         if self.top_k is not None and not 0 <= self.top_k <= MOST_NEIGHBOURS:
             raise DistsubError(f"--top-k must be from 0 to {MOST_NEIGHBOURS}")
+        limits.check_recall(self.recall)
         if not (0 <= self.max_loss <= 1 and self.file_seconds > 0 and self.file_gigabytes > 0):
             raise DistsubError("--max-loss is a share from 0 to 1, and --file-seconds and --file-gigabytes are above 0")
         if self.class_level == 0:
@@ -146,6 +149,7 @@ def _recipe(source: str, options: IndexOptions, previous: Snapshot | None, basis
     settings = basis_index.manifest.recipe.settings if basis_index else old.settings
     new_settings = {key: str(value) for key, value in (options.settings or {}).items()}
     fits_here = options.fit_on or (options.refit and not options.basis)
+    recall = options.recall or old.recall
     return replace(
         old,
         source=source,
@@ -158,6 +162,7 @@ def _recipe(source: str, options: IndexOptions, previous: Snapshot | None, basis
         exclude=listed(options.exclude) or old.exclude,
         class_level=options.class_level or old.class_level,
         top_k=old.top_k if options.top_k is None else options.top_k,
+        recall=None if recall == 1 else recall,
     )
 
 
@@ -206,10 +211,3 @@ def _check_settings(settings: Mapping[str, object], kind: Kind, methods: Mapping
     for key in settings:
         if key not in plain | scoped:
             raise DistsubError(f"unknown setting {key!r}; this kind and these methods have {', '.join(sorted(plain))}")
-
-
-def is_wanted(recipe: Recipe, path: str) -> bool:
-    """A folder's path ends with a slash; only an exclusion keeps the scan out of it."""
-    if recipe.exclude and matches(path, recipe.exclude):
-        return False
-    return not recipe.include or path.endswith("/") or matches(path, recipe.include)

@@ -3,17 +3,19 @@
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from distsub.errors import DamagedIndexError, DistsubError
 from distsub.kinds.registry import GIVEN
 from distsub.pipeline.indexing.recipe import IndexOptions, Plan
-from distsub.store.catalog import Entry
+from distsub.store.catalog import Entry, to_columns
 from distsub.store.checking import all_faults
 from distsub.store.groups import Group
 from distsub.store.layout import SPARE_MANIFEST
 from distsub.store.manifest import StoredMethod
 from distsub.store.storage import MARKER, Storage
+from distsub.store.table import Part, Table
 from distsub.store.versions import (
     MARKER_TEXT,
     Snapshot,
@@ -66,24 +68,30 @@ def _column(table: Group, name: str) -> list[Any] | None:
     return None
 
 
-def _remaining_models(table: Group) -> list[Entry]:
-    """Ids and digests are enough to say whose each row is. Without stamps, every file is hashed again."""
-    ids = _column(table, "id")
-    digests = _column(table, "sha256")
+def _remains(part: Part) -> Part | None:
+    """Ids and digests are enough to say whose each row is. Without stamps, its files are hashed again."""
+    assert isinstance(part.columns, Group)
+    ids = _column(part.columns, "id")
+    digests = _column(part.columns, "sha256")
     if not ids or not digests:
-        return []
-    sizes = _column(table, "size") or [0] * len(ids)
-    return [Entry(name, size, "", sha256=digest) for name, size, digest in zip(ids, sizes, digests, strict=True)]
+        return None
+    sizes = _column(part.columns, "size") or [0] * len(ids)
+    entries = [Entry(name, size, "", sha256=digest) for name, size, digest in zip(ids, sizes, digests, strict=True)]
+    return part._replace(columns=to_columns(entries))
 
 
 @dataclass(frozen=True)
 class _Salvaged(Snapshot):
     def table(self, name: str) -> list[Entry]:
-        if name not in self.damaged:
-            return super().table(name)
-        if name == self.manifest.models:
-            return _remaining_models(self.group(name))
-        return []
+        return [] if name in self.damaged else super().table(name)
+
+    @cached_property
+    def models(self) -> Table:
+        """None at all if any part has lost its ids or digests."""
+        stored = zip(self.manifest.models, Snapshot(self.storage, self.manifest).models.parts, strict=True)
+        parts = [_remains(part) if named.group in self.damaged else part for named, part in stored]
+        remaining = [part for part in parts if part]
+        return Table(remaining if len(remaining) == len(parts) else [])
 
 
 def _by_position(method: StoredMethod) -> set[str]:
@@ -91,6 +99,8 @@ def _by_position(method: StoredMethod) -> set[str]:
     groups = {method.features.places}
     if method.neighbours:
         groups.add(method.neighbours)
+    if method.cells:
+        groups.add(method.cells.homes)
     if method.own:
         groups.add(method.own.layer.places)
     return groups
@@ -109,7 +119,7 @@ def _salvage(snapshot: Snapshot) -> tuple[Snapshot, list[str]]:
     manifest = snapshot.manifest
     faulty = sorted(all_faults(snapshot))
     unusable = set(faulty)
-    models_are_lost = manifest.models in faulty and not _remaining_models(snapshot.group(manifest.models))
+    models_are_lost = len(_Salvaged(snapshot.storage, manifest, frozenset(faulty)).models) < manifest.summary["models"]
     if models_are_lost:
         unusable.add(manifest.fields.places)
     for method in manifest.methods.values():

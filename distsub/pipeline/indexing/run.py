@@ -1,26 +1,30 @@
 """`index`: the stages from a source to one new version, in order."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from os import PathLike
 from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
 
 from distsub.arrays import Arrays
 from distsub.errors import DistsubError, PassingError
 from distsub.labels.classes import given_labels
 from distsub.labels.landmarks import read_landmarks
 from distsub.locations import Location
-from distsub.pipeline.files.clutter import is_clutter
-from distsub.pipeline.files.source import Listing, Source
+from distsub.pipeline.files.listing import Listing
+from distsub.pipeline.files.source import Source
 from distsub.pipeline.files.visibility import require_object, require_source
-from distsub.pipeline.files.zip_cache import ZipCache
-from distsub.pipeline.indexing.changes import Changes, Landmarks, check_links, check_loss, compare, counts, lost_models
+from distsub.pipeline.files.zip_cache import Contents, ZipCache
+from distsub.pipeline.indexing.changes import Changes, Landmarks
 from distsub.pipeline.indexing.describe import Describer, Destination, fields_identity
 from distsub.pipeline.indexing.fit import Fitter, check_same_fields
 from distsub.pipeline.indexing.layers import Inputs, LayerDraft
+from distsub.pipeline.indexing.losses import check_links, check_loss
 from distsub.pipeline.indexing.methods import MethodBuilder
-from distsub.pipeline.indexing.recipe import IndexOptions, Plan, is_wanted, open_basis_index
+from distsub.pipeline.indexing.recipe import IndexOptions, Plan, open_basis_index
 from distsub.pipeline.indexing.repair import plan_repair
 from distsub.pipeline.indexing.template import choose_template
 from distsub.pipeline.indexing.vectors import VectorFile
@@ -30,10 +34,12 @@ from distsub.settings import Json
 from distsub.store import checking, leases
 from distsub.store.catalog import Entry, to_columns
 from distsub.store.groups import Group
+from distsub.store.layout import SCRATCH
 from distsub.store.manifest import Description, Manifest
 from distsub.store.receipts import drop_receipts, read_receipts
 from distsub.store.storage import Storage
-from distsub.store.versions import Snapshot, check_usable, claimed, commit, latest_number
+from distsub.store.table import Table
+from distsub.store.versions import Snapshot, check_usable, claimed, commit, explained_if_overtaken, latest_number
 from distsub.version import VERSION
 
 
@@ -57,12 +63,20 @@ def update_index(source: Location, index: Location, options: IndexOptions, clust
         if latest_number(storage) != plan.last_version:  # one that is older than our lease may be pruned under us
             raise PassingError(f"another run committed to {storage.url} during the scan; run this one again")
         require_object(cluster, storage, lease.key)
-        manifest = run.build()
-        run.zip_cache.replace(run.listing.zips)
+        with explained_if_overtaken(storage, plan.last_version):
+            manifest = run.build()
+        run.zip_cache.replace(run.zips)
         lease.check()
         snapshot = cluster.stage("commit", commit, storage, manifest, plan.last_version)
         drop_receipts(storage, run.receipts)
+        storage.remove(SCRATCH)
     return snapshot
+
+
+class _Catalogue(NamedTuple):
+    models: Table
+    failures: list[Entry]
+    counts: dict[str, int]
 
 
 class _Run:
@@ -72,10 +86,12 @@ class _Run:
         self.options = options
         self.cluster = cluster
         self.source = Source.at(plan.recipe.source)
-        self.before = plan.previous.models if plan.previous else []
+        self.before = plan.previous.models if plan.previous else Table([])
         allowance = Allowance(options.file_seconds, options.file_gigabytes)
         self.describer = Describer(self.source, plan.kind, allowance, cluster)
-        self.listing = Listing()
+        self.listing: Listing
+        self.zips: dict[str, Contents] = {}
+        self.unsupported: dict[str, int] = {}
         self.zip_cache = ZipCache(storage)
         self.landmarks: Landmarks = {}
         self.vectors: dict[str, VectorFile] = {}
@@ -87,14 +103,22 @@ class _Run:
         kind, recipe = self.plan.kind, self.plan.recipe
         if self.plan.previous and not self.options.repair:
             checking.verify_share(self.plan.previous)
-        self.listing = self.source.scan(kind.accepts, partial(is_wanted, recipe), self.before, self.zip_cache.contents)
-        ids = list(self.listing.files)
-        if not ids and not self._may_empty:
-            advice = "; if it really is empty now, run again with --confirm-removals" if self.before else ""
+        listing = self.source.scan(kind.accepts, recipe.include, recipe.exclude, self.before, self.zip_cache.contents)
+        self.listing = listing
+        self.zips = listing.zips
+        self.unsupported = listing.unsupported
+        if not len(listing) and not self._may_empty:
+            advice = "; if it really is empty now, run again with --confirm-removals" if len(self.before) else ""
             extensions = " ".join(sorted(kind.extensions))
             raise DistsubError(f"{self.source.url} has no {kind.name} files ({extensions}){advice}")
         if not self.options.confirm_removals:
-            check_links(self.before, self.listing, self.source.url)
+            check_links(self.before, listing, self.source.url)
+        if self.options.fit_on or recipe.landmarks or self.options.vectors:
+            self._read_files_about(list(listing))
+        require_source(self.cluster, self.source, listing)
+
+    def _read_files_about(self, ids: list[str]) -> None:
+        kind, recipe = self.plan.kind, self.plan.recipe
         if self.options.fit_on:
             given_labels(self.options.fit_on, ids, self.source.url, recipe.class_level)
         if recipe.landmarks:
@@ -103,7 +127,6 @@ class _Run:
             if not isinstance(path, str | PathLike):
                 raise DistsubError(f"vectors {name!r}: give the path of an .npz file with the arrays ids and vectors")
             self.vectors[name] = VectorFile.read(Path(path).expanduser(), ids, self.source.url)
-        require_source(self.cluster, self.source, ids)
 
     @property
     def _may_empty(self) -> bool:
@@ -116,9 +139,8 @@ class _Run:
         if plan.previous:
             draft.inherit(plan.previous.manifest.fields, self.before, plan.previous.damaged)
         self._check_basis_index(draft)
-        changes = stage("describe", self._describe, draft, template)
-        models = sorted(changes.models.values())
-        if not models and plan.keeps_nothing_when_empty:
+        models, failures, counts = stage("describe", self._catalogue, draft, template)
+        if not len(models) and plan.keeps_nothing_when_empty:
             description = Description(plan.kind.revision, plan.kind.values)
             draft = LayerDraft(self.storage, fields_identity(plan.kind, {}))
         fields = stage("compact", Inputs.published, draft, models, plan.kind.batch_size, self.cluster)
@@ -132,12 +154,12 @@ class _Run:
             created="",
             written_by=VERSION,
             recipe=plan.recipe,
-            models=self._table("models", models),
-            failures=self._table("failures", sorted(changes.failures.values())),
+            models=models.stored,
+            failures=self._failures_table(failures),
             description=description,
             fields=fields.layer,
             methods=methods,
-            summary=counts(self.before, models) | self._work(changes, builder),
+            summary=counts | self._work(builder),
         )
         return self._with_parts(manifest, fields) if plan.parts else manifest
 
@@ -165,69 +187,71 @@ class _Run:
         if other:
             check_same_fields(other, other.manifest.fields, draft.identity)
 
-    def _describe(self, draft: LayerDraft, template: Arrays) -> Changes:
-        kind, previous = self.plan.kind, self.plan.previous
-        known: list[Entry] = []
-        known_failures: list[Entry] = []
-        if previous and draft.base:
-            known = list(filter(draft.has, self.before)) if previous.damaged else self.before
-            known_failures = [] if self.options.retry_failed else previous.failures
-        receipts = read_receipts(self.storage, draft.identity)
-        finished = [entry for receipt in receipts for entry in receipt.entries]
-        changes = compare(self.source, self.listing, self.landmarks, known, known_failures, finished)
-        self.describer.settle_known(changes, [*known, *finished])
+    def _catalogue(self, draft: LayerDraft, template: Arrays) -> _Catalogue:
+        """Read what has changed. The listing is let go after this, since it may be large."""
+        listing = self.listing
+        del self.listing
+        previous = self.plan.previous
+        changes = Changes(self.source, listing, self.landmarks, self.before, usable=draft.has(self.before))
+        if previous and draft.base and not self.options.retry_failed:
+            changes.take_up(previous.failures)
+        self._settle_known(changes, draft)
         if draft.base and not self.options.repair:  # before the long stage, if moved files have been found by then
-            self._check_loss(changes)
+            self._check_loss(changes, listing)
 
-        destination = Destination.of(self.storage, draft.identity, kind.fields)
-        describe = partial(kind.describe, template=template)
-        written, failures = self.describer.store(describe, changes.candidates, destination)
-        for entry in [entry for receipt in written for entry in receipt.entries] + failures:
-            changes.record(entry)
-        for receipt in receipts + written:
-            draft.add(receipt.segment, receipt.entries)
-            self.receipts.add(receipt.segment)
+        candidates = changes.unread()
+        destination = Destination.of(self.storage, draft.identity, self.plan.kind.fields)
+        describe = partial(self.plan.kind.describe, template=template)
+        for receipt, failures in self.describer.store(describe, candidates, destination):
+            for entry in chain(receipt.entries if receipt else (), failures):
+                changes.record(entry)
+            if receipt:
+                self.receipts.add(draft.take_up(receipt))
         self._check_any_read(changes)
-        self._check_loss(changes)
-        return changes
+        self._check_loss(changes, listing)
+        summary = changes.counts() | {"described": len(candidates)}
+        return _Catalogue(changes.catalogue(self.storage), sorted(changes.failures.values()), summary)
+
+    def _settle_known(self, changes: Changes, draft: LayerDraft) -> None:
+        """Files whose contents the index has already: those of a run that died, and touched, moved or copied ones."""
+        sizes = set()
+        for receipt in read_receipts(self.storage, draft.identity):
+            self.receipts.add(draft.take_up(receipt))
+            changes.take_up(receipt.entries)
+            sizes |= {entry.size for entry in receipt.entries}
+        if not len(changes.unread()):
+            return
+        known_sizes = np.fromiter(sizes, np.int64)
+        if draft.base:
+            known_sizes = np.union1d(known_sizes, self.before.column("size"))
+        for batch in self.describer.read(None, changes.unread(known_sizes)):
+            hashed = [entry for entry, _ in batch]
+            for entry, is_known in zip(hashed, draft.has(Table.of(hashed)), strict=True):
+                if entry.reason or is_known:
+                    changes.record(entry)
 
     def _check_any_read(self, changes: Changes) -> None:
-        if changes.failures and not changes.models and not self._may_empty:
+        if changes.failures and not changes.model_count and not self._may_empty:
             first = min(changes.failures.values())
             files = f"{len(changes.failures):,} files in {self.source.url}"
             raise DistsubError(f"none of the {files} can be read; {first.id} {first.reason}")
 
-    def _check_loss(self, changes: Changes) -> None:
-        previous = self.plan.previous
-        if not previous or self.options.confirm_removals:
-            return
-        count = previous.manifest.summary["models"]
-        fate = f"are gone from {self.source.url} or can no longer be read"
-        if not self.before:  # a repair may have no more than their number to go by
-            check_loss(count - len(changes.models), count, self.options.max_loss, fate)
-            return
-        absent = lost_models(self.before, previous.failures, changes)
-        # What an earlier release took from a recycle bin counts neither as lost nor as a model.
-        lost = [name for name in absent if name in self.listing.files or not is_clutter(name)]
-        if lost:
-            count -= len(absent) - len(lost)
-            check_loss(len(lost), count, self.options.max_loss, f"(such as {lost[0]}) {fate}")
+    def _check_loss(self, changes: Changes, listing: Listing) -> None:
+        if self.plan.previous and not self.options.confirm_removals:
+            check_loss(self.plan.previous, changes, listing, self.source.url, self.options.max_loss)
 
-    def _table(self, role: str, entries: Sequence[Entry]) -> str:
-        """The group of the table `models` or `failures`: the stored one, if it is sound and nothing has changed."""
+    def _failures_table(self, failures: list[Entry]) -> str:
+        """The stored one, if it is sound and nothing in it has changed."""
         previous = self.plan.previous
-        if previous and entries == getattr(previous, role):
-            stored: str = getattr(previous.manifest, role)
-            if stored not in previous.damaged:
-                return stored
-        return Group.write(self.storage, role, to_columns(entries)).name
+        if previous and failures == previous.failures and previous.manifest.failures not in previous.damaged:
+            return previous.manifest.failures
+        return Group.write(self.storage, "failures", to_columns(failures)).name
 
-    def _work(self, changes: Changes, builder: MethodBuilder) -> Json:
+    def _work(self, builder: MethodBuilder) -> Json:
         work: Json = {
-            "described": len(changes.candidates),
             "fitted": builder.fitted,
             "neighbour_rows": builder.neighbour_rows,
-            "unsupported": dict(sorted(self.listing.unsupported.items())),
+            "unsupported": dict(sorted(self.unsupported.items())),
         }
         unknown_ids = {name: given.unknown_ids for name, given in self.vectors.items() if given.unknown_ids}
         if unknown_ids:

@@ -2,19 +2,21 @@
 
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 
 import numpy as np
 
 from distsub.arrays import Arrays
 from distsub.labels.classes import given_labels
-from distsub.pipeline.files.source import Listing
-from distsub.pipeline.indexing.changes import Landmarks, compare
+from distsub.pipeline.files.listing import Listing
+from distsub.pipeline.indexing.changes import Changes, Landmarks
 from distsub.pipeline.indexing.describe import Describer
 from distsub.pipeline.indexing.fit import outgrown
 from distsub.pipeline.indexing.recipe import Plan, open_basis_index
 from distsub.store.groups import Group
 from distsub.store.manifest import Description, Recipe
 from distsub.store.storage import Storage
+from distsub.store.table import Table
 from distsub.store.versions import Snapshot
 
 SAMPLE = 64
@@ -29,19 +31,21 @@ def _still_serves(kept: Description, plan: Plan, files: int, refit: bool) -> boo
 
 
 def _sample(listing: Listing, recipe: Recipe) -> Listing:
-    ids = sorted(listing.files)
+    positions = np.flatnonzero(listing.is_wanted)
     if recipe.fit_on:
-        ids = [ids[at] for at in given_labels(recipe.fit_on, ids, recipe.source, recipe.class_level).models]
-    evenly = [ids[at] for at in np.linspace(0, len(ids) - 1, SAMPLE).astype(int)]
-    return Listing({name: listing.files[name] for name in evenly})
+        positions = positions[given_labels(recipe.fit_on, list(listing), recipe.source, recipe.class_level).models]
+    is_drawn = np.zeros(len(listing.files), bool)
+    is_drawn[positions[np.linspace(0, len(positions) - 1, SAMPLE).astype(int)]] = True
+    return replace(listing, is_wanted=is_drawn)
 
 
 def _fit(describer: Describer, sample: Listing, landmarks: Landmarks) -> Arrays:
     kind = describer.kind
-    candidates = compare(describer.source, sample, landmarks).candidates
+    candidates = Changes(describer.source, sample, landmarks, Table([]), usable=np.zeros(0, bool)).unread()
     template = kind.template([])
     for _ in range(kind.template_rounds):
-        outcomes = describer.read(partial(kind.describe, template=template), candidates)
+        batches = describer.read(partial(kind.describe, template=template), candidates)
+        outcomes = sorted(chain.from_iterable(batches), key=lambda outcome: outcome[0].id)
         described = [fields for entry, fields in outcomes if not entry.reason]
         if described:
             template = kind.template(described)
@@ -64,14 +68,14 @@ def choose_template(
 ) -> tuple[Description, Arrays]:
     description = Description(plan.kind.revision, plan.kind.values)
     holder = _holder(plan)
-    if holder and _still_serves(holder.manifest.description, plan, len(listing.files), refit):
+    if holder and _still_serves(holder.manifest.description, plan, len(listing), refit):
         kept = holder.manifest.description
         template = holder.template
         name = kept.template if holder is plan.previous else Group.write(storage, "template", template).name
         return replace(description, template=name, template_files=kept.template_files), template
-    if not listing.files:
+    if not len(listing):
         return description, {}
     sample = _sample(listing, plan.recipe)
     template = _fit(describer, sample, landmarks)
     name = Group.write(storage, "template", template).name
-    return replace(description, template=name, template_files=len(sample.files)), template
+    return replace(description, template=name, template_files=len(sample)), template

@@ -14,7 +14,6 @@ from distsub.arrays import Array
 from distsub.errors import DistsubError
 from distsub.kinds.vectors import MOST_NUMBERS, vector_faults
 from distsub.labels.finder import Finder
-from distsub.store.catalog import Entry
 
 #: Unpacked: ten million vectors of 1,024 single-precision numbers fit.
 MOST_BYTES = 48 << 30
@@ -95,5 +94,5 @@ class VectorFile:
     def unknown_ids(self) -> int:
         return len(self.vectors) - len(self.row_of)
 
-    def rows(self, models: Sequence[Entry]) -> Array:
-        return self.vectors[[self.row_of[model.id] for model in models]]
+    def rows(self, ids: Sequence[str]) -> Array:
+        return self.vectors[[self.row_of[name] for name in ids]]

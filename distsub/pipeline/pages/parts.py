@@ -56,7 +56,7 @@ def highlights(gallery: Gallery, chosen: Iterable[Chosen], cluster: Cluster) -> 
     kind = gallery.mesh_kind("--parts")
     parts = Parts(gallery.snapshot)
     wanted = sorted(set(chosen))
-    positions = [gallery.position_of[name] for name, _ in wanted]
+    positions = gallery.positions(name for name, _ in wanted).tolist()
     subjects = []
     for (_, numbers), position, entry in zip(wanted, positions, gallery.entries(positions), strict=True):
         first_part = parts.rows_of(position)[numbers[0] - 1]

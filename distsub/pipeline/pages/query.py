@@ -44,8 +44,10 @@ def query_page(
     ids = [answer["query"] for answer in shown[len(files) :]]
     matches = [match for answer in shown for match in answer["matches"][:MOST_IN_ROW]]
     ids += [match["id"] for match in matches if "part" not in match]
-    drawn = thumbnails(gallery, (gallery.position_of[name] for name in ids), cluster)
-    pictures: dict[tuple[str, tuple[int, ...]], Array] = {(gallery.ids[at], ()): each for at, each in drawn.items()}
+    drawn = thumbnails(gallery, gallery.positions(ids), cluster)
+    pictures: dict[tuple[str, tuple[int, ...]], Array] = {
+        (name, ()): each for name, each in zip(gallery.ids_at(list(drawn)), drawn.values(), strict=True)
+    }
     note = "Nearest first, with their distances."
     if by_parts := [_subject(match) for match in matches if "part" in match]:
         from distsub.pipeline.pages.parts import highlights

@@ -12,11 +12,12 @@ from distsub.matching.cells import Cells
 from distsub.matching.neighbours import Neighbours
 from distsub.matching.rerank import Graph
 from distsub.pipeline.pairs.nearest import MOST_NEIGHBOURS
-from distsub.pipeline.pairs.probing import Prober, merged
+from distsub.pipeline.pairs.probing import Prober, merge_into
 from distsub.pipeline.pairs.recall import Recall, Sample, least_reach, sample_size
 from distsub.pipeline.pairs.scratch import Scratch
 from distsub.pipeline.pairs.sorting import Sorter, cell_count
 from distsub.pipeline.pairs.tiles import Tiling
+from distsub.results.distances import MeasuredRecall
 from distsub.runtime.cluster import Cluster
 from distsub.store.runs import Runs
 
@@ -56,10 +57,7 @@ class Lists:
 
     scratch: Scratch
     parts: list[slice]
-    recall: Recall
-    sample: int
-    #: The pairs that the last search matched, as a share of those of exact search. It is estimated from the sample.
-    share: float
+    measured: MeasuredRecall  #: its share of the pairs is that of the last search, as estimated from the sample
 
     def read(self, part: int) -> Arrays:
         """`neighbours`, `distances` and, after re-ranking, `scores`."""
@@ -83,7 +81,8 @@ def _finish(scratch: Scratch, entries: Runs, length: int, k: int, graph: Graph |
     """Write one part of the result, and give the distances that its sampled queries got."""
 
     def compute() -> Arrays:
-        lists = merged(entries, part.number, part.rows, length)
+        lists = Neighbours.empty(part.rows.stop - part.rows.start, length)
+        merge_into(lists, entries, part.number, part.rows.start)
         lists.indices[part.spare] = part.originals
         lists.distances[part.spare] = 0
         if graph is None:
@@ -103,6 +102,7 @@ class CellSearch:
     k: int
     recall: float
     cluster: Cluster
+    sampled: Array | None = None  #: the positions of the queries to measure the recall on, if not of any
 
     @cached_property
     def _targets(self) -> Array:
@@ -143,18 +143,24 @@ class CellSearch:
         # A sample cannot show a recall whose misses are rarer than one query in all.
         return seconds < _WORTHWHILE_SHARE * self.pairs.seconds and sample_size(self.recall) <= queries
 
+    def sorter(self, scratch: Scratch) -> Sorter:
+        """A resumed run may have other workers, but must cut its work as the first did."""
+        block_rows = int((scratch / "plan").once(lambda: {"rows": np.array(self._sorter.block_rows)})["rows"])
+        return replace(self._sorter, block_rows=block_rows)
+
+    def prepared(self, scratch: Scratch) -> tuple[Sorter, Cells]:
+        sorter = self.sorter(scratch)
+        return sorter, self.cluster.stage("cells", sorter.fit, self.pairs.columns[self._targets], scratch / "cells")
+
     def lists(self, scratch: Scratch, reranking: Reranking | None = None) -> Lists | None:
         """None if it turns out that exact search is the quicker way to this recall.
 
         Searches among the same targets may share the scratch files, and then share their cells.
         """
         stage = self.cluster.stage
-        # A resumed run may have other workers, but must cut its work as the first did.
-        block_rows = int((scratch / "plan").once(lambda: {"rows": np.array(self._sorter.block_rows)})["rows"])
-        sorter = replace(self._sorter, block_rows=block_rows)
+        sorter, cells = self.prepared(scratch)
         own = scratch / ("reranked" if reranking else "nearest")
         graph = reranking.graph if reranking else None
-        cells = stage("cells", sorter.fit, self.pairs.columns[self._targets], scratch / "cells")
         sample, true, length = stage("sample", self._sample, sorter, own, reranking)
         needed = stage("reach", self._reaches, sample, true, cells, sorter, own)
         reach = least_reach(needed, self.recall)
@@ -175,7 +181,7 @@ class CellSearch:
             recall = Recall.between(found, true.distances)
             if recall.at_least >= self.recall:
                 parts = list(spans(prober.result_rows, prober.part_rows))
-                return Lists(own / attempt / "lists", parts, recall, len(sample), float(f"{share:.3g}"))
+                return Lists(own / attempt / "lists", parts, recall.reported(len(sample), share))
             reach = max(_WIDENING * reach, float(needed.max()))  # each attempt is a whole search, so be generous
             if reranking:
                 length *= 2
@@ -186,7 +192,8 @@ class CellSearch:
 
     def _sample(self, sorter: Sorter, scratch: Scratch, reranking: Reranking | None) -> tuple[Sample, Neighbours, int]:
         """With its true lists, and how long the lists of the nearest must be for those to be among them."""
-        draw = partial(Sample.draw, self.pairs.queries, self._queries, sample_size(self.recall), sorter)
+        among = self._queries if self.sampled is None else self.sampled
+        draw = partial(Sample.draw, self.pairs.queries, among, sample_size(self.recall), sorter)
         sample = Sample(**(scratch / "sample").once(lambda: draw().to_arrays()))
 
         def search() -> Arrays:
@@ -230,7 +237,7 @@ class CellSearch:
 
     def _entries(self, prober: Prober, share: float, sorter: Sorter, scratch: Scratch) -> Runs:
         blocks = list(spans(len(prober.queries), min(sorter.block_rows, _BLOCK_ENTRIES // self.k)))
-        seconds = share * self.pairs.seconds + sorter.seconds(_PASSES * len(prober.targets), 0)
+        seconds = share * self.pairs.seconds + sorter.seconds(_PASSES * len(self._targets), 0)
         return Runs.joined(self.cluster.gather(partial(prober.search, scratch), blocks, seconds))
 
     def _parts(self, part_rows: int, sample: Sample) -> Iterator[_Part]:

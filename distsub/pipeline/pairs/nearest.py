@@ -1,7 +1,7 @@
 """Exact nearest neighbours of a whole gallery, and bringing stored lists up to date."""
 
-from collections.abc import Sequence
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,10 +10,8 @@ from distsub.matching import Matcher
 from distsub.matching.neighbours import NOBODY, Neighbours
 from distsub.pipeline.pairs.tiles import ModelSet, Tile, Tiling
 from distsub.runtime.cluster import Cluster
-from distsub.store.catalog import Entry
 
 MOST_NEIGHBOURS = 1000
-_GONE = -1
 
 
 def _tile_lists(matcher: Matcher, k: int, both_ways: bool, tile: Tile) -> list[tuple[Array, Neighbours]]:
@@ -46,38 +44,33 @@ def nearest(matcher: Matcher, models: ModelSet, k: int, cluster: Cluster) -> Nei
     return lists
 
 
-def _positions_now(before: Sequence[Entry], now: Sequence[Entry]) -> Array:
-    """For each earlier model, its position today, or _GONE if it was removed or changed."""
-    position_of = {(entry.id, entry.sha256): at for at, entry in enumerate(now)}
-    return np.array([position_of.get((entry.id, entry.sha256), _GONE) for entry in before], np.int32)
+class Carried(NamedTuple):
+    """The lists of an earlier version, for today's models."""
+
+    lists: Neighbours  #: empty for those that are new or bereft
+    new: Array  #: the positions of the models that were added or changed
+    bereft: Array  #: and of those that have lost a neighbour
+
+    @classmethod
+    def over(cls, old: Neighbours, positions: Array, count: int) -> "Carried":
+        """To so many models. `positions` has each earlier model's position today, or -1 if it is gone or changed."""
+        # An empty place stays empty: NOBODY is cut to the position of the one that is appended.
+        renumbered = np.append(positions, NOBODY).astype(np.int32)[np.minimum(old.indices, len(positions))]
+        survives = positions >= 0
+        is_intact = survives & (renumbered >= 0).all(1)
+        lists = Neighbours.empty(count, old.indices.shape[1])
+        lists.indices[positions[is_intact]] = renumbered[is_intact]
+        lists.distances[positions[is_intact]] = old.distances[is_intact]
+        return cls(lists, np.setdiff1d(np.arange(count), positions[survives]), positions[survives & ~is_intact])
 
 
-def updated(
-    matcher: Matcher,
-    models: ModelSet,
-    entries: Sequence[Entry],
-    old: Neighbours,
-    before: Sequence[Entry],
-    cluster: Cluster,
-) -> tuple[Neighbours, int]:
-    """What `nearest` would give, from the lists of an earlier version; and how many rows had to be computed."""
-    k = old.indices.shape[1]
-    positions = _positions_now(before, entries)
-    survives = positions != _GONE
-    kept = positions[survives]
-    old = old[survives]
-    # An empty place stays empty: NOBODY is cut to the position of the one that is appended.
-    renumbered = np.append(positions, np.int32(NOBODY))[np.minimum(old.indices, len(before))]
-    intact = (renumbered != _GONE).all(1)
-    lost_a_neighbour = kept[~intact]
-    if 2 * len(lost_a_neighbour) > len(kept):  # symmetry makes a fresh start cheaper
-        return nearest(matcher, models, k, cluster), len(entries)
-
-    lists = Neighbours.empty(len(entries), k)
-    lists.indices[kept[intact]] = renumbered[intact]
-    lists.distances[kept[intact]] = old.distances[intact]
-    new = np.setdiff1d(np.arange(len(entries)), kept)
-    add_nearest(lists, Tiling(matcher, models[lost_a_neighbour], models[kept]), cluster)
+def updated(matcher: Matcher, models: ModelSet, carried: Carried, cluster: Cluster) -> tuple[Neighbours, int]:
+    """What `nearest` would give; and how many rows had to be computed."""
+    lists, new, bereft = carried
+    kept = np.setdiff1d(np.arange(len(models)), new)
+    if 2 * len(bereft) > len(kept):  # symmetry makes a fresh start cheaper
+        return nearest(matcher, models, lists.indices.shape[1], cluster), len(models)
+    add_nearest(lists, Tiling(matcher, models[bereft], models[kept]), cluster)
     add_nearest(lists, Tiling(matcher, models[new], models[kept]), cluster, both_ways=True)
     add_nearest(lists, Tiling(matcher, models[new]), cluster)
-    return lists, len(new) + len(lost_a_neighbour)
+    return lists, len(new) + len(bereft)

@@ -1,6 +1,6 @@
 """Matching queries with the members of their nearest cells, and merging what each task found into lists."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from distsub.arrays import Array, Arrays, ceil_div, groups, spans
-from distsub.matching.cells import Cells, remoteness
+from distsub.matching.cells import Cells, within_reach
 from distsub.matching.neighbours import NOBODY, Neighbours
+from distsub.pipeline.pairs.members import Members
 from distsub.pipeline.pairs.scratch import Scratch
 from distsub.pipeline.pairs.tiles import tile_size
 from distsub.store.runs import Runs
@@ -38,18 +39,16 @@ class _Found(NamedTuple):
 class Prober:
     cells: Cells
     queries: Runs
-    targets: Runs
-    both_ways: bool  #: the queries are the targets, so that each pair is offered to both its models
+    targets: Runs | Members
+    both_ways: bool  #: the targets have lists too, so that each pair is offered to both its models
     reach: float
     k: int
     result_rows: int
     part_rows: int  #: the result is merged in parts of so many rows
+    bars: Array | None = None  #: by row: the distance that an entry must beat, if there are lists already
 
     def _within_reach(self, nearest: Neighbours) -> Array:
-        """Whether each of a model's nearest cells is searched. One is, whatever the reach, until a list can be full."""
-        sizes = np.diff(self.targets.starts)[nearest.indices]
-        searched: Array = (remoteness(nearest) <= self.reach) | (sizes.cumsum(1) - sizes <= self.k)
-        return searched
+        return within_reach(nearest, np.diff(self.targets.starts), self.reach, self.k)
 
     def _searches_among_all(self, features: Array, which: Array) -> Iterator[Array]:
         """(2, search): one of these models, and a cell that it searches."""
@@ -85,13 +84,13 @@ class Prober:
                     yield batch
                     batch, batch_bytes = [], 0
                 batch.append(_Visit(slice(members.start + span.start, members.start + span.stop), askers[searches]))
-                batch_bytes += (span.stop - span.start) * self.targets.like.itemsize
+                batch_bytes += (span.stop - span.start) * self.targets.record_bytes
         yield batch
 
-    def _match(self, queries: Array, askers: Array, lists: Neighbours, targets: Array) -> Neighbours | None:
+    def _match(self, queries: Array, askers: Array, lists: Neighbours, targets: Array | Arrays) -> Neighbours | None:
         """Offer the targets to the lists of some queries. Gives the targets' own lists, if they have any."""
         distances_to = self.cells.matcher.against(targets["features"])
-        mirror = Neighbours.empty(len(targets), min(self.k, len(askers))) if self.both_ways else None
+        mirror = Neighbours.empty(len(targets["number"]), min(self.k, len(askers))) if self.both_ways else None
         for span in spans(len(askers), _QUERIES_IN_CACHE):
             some = askers[span]
             theirs = lists[some]
@@ -103,7 +102,8 @@ class Prober:
         [queries] = self.queries.read([span])
         lists = Neighbours.empty(len(queries), self.k)
         for batch in self._visits(queries):
-            for visit, targets in zip(batch, self.targets.read([visit.targets for visit in batch]), strict=True):
+            read: Sequence[Array | Arrays] = self.targets.read([visit.targets for visit in batch])
+            for visit, targets in zip(batch, read, strict=True):
                 if mirror := self._match(queries, visit.queries, lists, targets):
                     yield _Found(targets["row"].copy(), mirror)
         yield _Found(queries["row"], lists)
@@ -113,6 +113,8 @@ class Prober:
         indices = np.concatenate([lists.indices.ravel() for _, lists in found])
         distances = np.concatenate([lists.distances.ravel() for _, lists in found])
         filled = indices != NOBODY
+        if self.bars is not None:
+            filled &= distances <= self.bars[rows]
         parts = (rows[filled] // self.part_rows).astype(np.uint16 if self.parts <= 1 << 16 else np.int32)
         return {"key": parts, "row": rows[filled], "index": indices[filled], "distance": distances[filled]}
 
@@ -139,11 +141,9 @@ class Prober:
         return own.runs_once(partial(self._write_entries, own, span))
 
 
-def merged(entries: Runs, part: int, rows: slice, k: int) -> Neighbours:
-    """The lists of one part of the result, which has these rows."""
-    lists = Neighbours.empty(rows.stop - rows.start, k)
+def merge_into(lists: Neighbours, entries: Runs, part: int, first_row: int) -> None:
+    """The lists are those of one part of the result, which starts at that row."""
     held = entries.span_of(part)
     for span in spans(held.stop - held.start, _ENTRIES_AT_ONCE):
         [some] = entries.read([slice(held.start + span.start, held.start + span.stop)])
-        lists.take(some["row"] - rows.start, some["index"], some["distance"])
-    return lists
+        lists.take(some["row"] - first_row, some["index"], some["distance"])

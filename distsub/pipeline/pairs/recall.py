@@ -15,6 +15,7 @@ from distsub.matching.cells import Cells
 from distsub.matching.neighbours import Neighbours
 from distsub.pipeline.pairs.sorting import Sorter
 from distsub.pipeline.pairs.tiles import ModelSet
+from distsub.results.distances import MeasuredRecall
 
 #: The sample is so large that a search which just fails would miss this many queries' worth of neighbours.
 _TELLING_MISSES = 5
@@ -49,6 +50,11 @@ class Recall(NamedTuple):
         """From the distances in two sets of lists. Of targets that are equally near, any will do."""
         hits = [(Counter(ours) & Counter(theirs)).total() for ours, theirs in zip(found, true, strict=True)]
         return cls.of(np.array(hits) / true.shape[1])
+
+    def reported(self, sample: int, pairs: float) -> MeasuredRecall:
+        return MeasuredRecall(
+            measured=self.measured, at_least=self.at_least, sample=sample, pairs=float(f"{pairs:.3g}")
+        )
 
 
 def least_reach(needed: Array, recall: float) -> float:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from distsub import limits
 from distsub.arrays import groups
 from distsub.errors import DistsubError
 from distsub.labels.cla import as_cla
@@ -40,8 +41,7 @@ class Wanted(NamedTuple):
                 raise DistsubError("--recall is the share of each query's nearest that is found, so it needs --top-k")
         elif not 1 <= self.top_k <= MOST_NEIGHBOURS:
             raise DistsubError(f"--top-k must be from 1 to {MOST_NEIGHBOURS}")
-        if self.recall is not None and not 0 < self.recall <= 1:
-            raise DistsubError(f"--recall is a share above 0 and at most 1, such as 0.99, not {self.recall:g}")
+        limits.check_recall(self.recall)
 
 
 def _write_dense_zarr(pairs: Pairs, out: Location) -> None:

@@ -39,7 +39,7 @@ def _same_geometry(gallery: Gallery, kind: MeshKind, positions: Array) -> list[l
     findings = limited(partial(sort_candidates, kind, test), candidates, is_harmless)
     if isinstance(findings, BadFileError):
         raise type(findings)(f"--distinct cannot compare {candidates.models[0].entry.id} and its like: {findings}")
-    return [[gallery.position_of[model.entry.id] for model, _ in group] for group in findings.groups]
+    return [gallery.positions(model.entry.id for model, _ in group).tolist() for group in findings.groups]
 
 
 def _grouped(gallery: Gallery, positions: Array) -> list[list[int]]:

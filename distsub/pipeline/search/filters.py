@@ -9,7 +9,8 @@ import numpy as np
 from distsub.arrays import Array
 from distsub.errors import DistsubError
 from distsub.geometry.units import parse_millimetres
-from distsub.labels.globs import matching
+from distsub.labels.globs import chosen
+from distsub.store.table import Table
 
 #: A size that lies on a bound is within it, whatever rounding its file has seen.
 _SLACK = 1e-5
@@ -62,14 +63,17 @@ class Filters:
     def by_size(self) -> bool:
         return self.min_size > 0 or self.max_size < math.inf or self.size_within is not None
 
-    def wanted(self, ids: Sequence[str]) -> Array:
+    @property
+    def narrows(self) -> bool:
+        """Whether it may pass over near models, and so reach for far ones."""
+        return bool(self.include or self.exclude) or self.by_size
+
+    def wanted(self, models: Table) -> Array:
         """Whether the globs let each of these through."""
-        is_wanted = np.ones(len(ids), bool)
-        if self.include:
-            is_wanted &= np.array(matching(ids, self.include), bool)
-        if self.exclude:
-            is_wanted &= ~np.array(matching(ids, self.exclude), bool)
-        return is_wanted
+        if not self.include and not self.exclude:
+            return np.ones(len(models), bool)
+        by_part = [chosen(part.columns["id"].tolist(), self.include, self.exclude) for part in models.parts]
+        return np.concatenate(by_part).astype(bool)
 
     def of_right_size(self, sizes: Array, probe_sizes: Array) -> Array:
         """(row of the probe, target). The range is for a query's whole and its leading part, and not for the lesser."""

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from distsub.pipeline.scores.stripes import StoredFeatures
 from distsub.pipeline.search.pairs import Pairs
 from distsub.pipeline.search.query import matches_csv
 from distsub.pipeline.search.reranked import Reranker
-from distsub.results.distances import MeasuredRecall
+from distsub.results.distances import EXACT, MeasuredRecall
 from distsub.results.search import Answer, Match
 from distsub.settings import fingerprint
 from distsub.store.storage import Storage
@@ -41,7 +42,7 @@ class ListWriter:
     def __post_init__(self) -> None:
         self._graph: Graph | None = None
         #: Of the last search through cells whose lists were used.
-        self.measured = MeasuredRecall(measured=1.0, at_least=1.0, sample=0, pairs=1.0)
+        self.measured = EXACT.copy()
 
     def write_zarr(self, storage: Storage) -> None:
         result = ZarrResult(storage, self.pairs.gallery.kind.private)
@@ -72,9 +73,17 @@ class ListWriter:
         """Whether the index has such lists among the targets already."""
         return self.pairs.has_every_target and self.pairs.gallery.keeps_neighbours(self.pairs.indexed, k)
 
+    @property
+    def _kept_recall(self) -> MeasuredRecall:
+        cells = self.pairs.indexed.stored.cells
+        return cast(MeasuredRecall, cells.recall) if cells and cells.recall else EXACT
+
     @cached_property
     def _needs_matching(self) -> bool:
-        return self._reranks or self.pairs.apart is not None or not self._is_kept(self.k)
+        """Unless the index's own lists are the answer."""
+        if self._reranks or self.pairs.apart is not None or not self._is_kept(self.k):
+            return True
+        return self._kept_recall["at_least"] < (self.recall or 1)
 
     def _through_cells(self, result: ZarrResult) -> Lists | None:
         """None if exact search is asked for, or is as quick. The graph for re-ranking may come from cells even so."""
@@ -101,20 +110,23 @@ class ListWriter:
 
     def _noted(self, found: Lists | None) -> Lists | None:
         if found:
-            measured, at_least = found.recall
-            self.measured = MeasuredRecall(measured=measured, at_least=at_least, sample=found.sample, pairs=found.share)
+            self.measured = found.measured
         return found
 
     def _reranker(self) -> Reranker:
         if self._graph is None:
-            self._graph = Graph.of(self.pairs.cluster.stage("neighbours", self._exact_among_targets, NEIGHBOURS))
+            self._graph = Graph.of(self.pairs.cluster.stage("neighbours", self._for_graph))
         features = StoredFeatures(self.pairs.indexed.matcher, self.pairs.indexed.models)
         return Reranker(features, self.pairs.targets, self._graph, self.k)
 
+    def _for_graph(self) -> Neighbours:
+        return self._kept(NEIGHBOURS) if self._is_kept(NEIGHBOURS) else self._exact_among_targets(NEIGHBOURS)
+
+    def _kept(self, k: int) -> Neighbours:
+        return self.pairs.gallery.neighbours(self.pairs.indexed, k, self.pairs.cluster)
+
     def _exact_among_targets(self, k: int) -> Neighbours:
         pairs = self.pairs
-        if pairs.has_every_target:
-            return pairs.gallery.neighbours(pairs.indexed, k, pairs.cluster)
         return nearest(pairs.indexed.matcher, pairs.among_targets.queries, k, pairs.cluster)
 
     def _exact_apart(self, k: int) -> Neighbours:
@@ -137,6 +149,10 @@ class ListWriter:
         pairs.forewarn(self._exact_seconds(), advice)
         if self._reranks:
             lists, scores = pairs.cluster.stage("match", self._reranker().lists, pairs.queries, pairs.cluster)
+        elif not self._needs_matching:
+            self.measured = self._kept_recall.copy()
+            lists = self._kept(self.k)
+            scores = lists.distances
         else:
             search = self._exact_among_targets if pairs.apart is None else self._exact_apart
             lists = pairs.cluster.stage("match", search, self.k)

@@ -100,7 +100,7 @@ def check_covered(searchers: Sequence[Searcher], positions: Array) -> None:
     for searcher in searchers:
         lacking = positions[~searcher.indexed.covers(positions)]
         if len(lacking):
-            raise DistsubError(f"{searcher.indexed.name} has no row for {searcher.gallery.ids[lacking[0]]}")
+            raise DistsubError(f"{searcher.indexed.name} has no row for {searcher.gallery.ids_at(lacking[:1])[0]}")
 
 
 def of_models(searchers: Sequence[Searcher], positions: Array) -> list[Probe | Failure]:
@@ -109,9 +109,8 @@ def of_models(searchers: Sequence[Searcher], positions: Array) -> list[Probe | F
     by_method = [each.indexed.covered[np.searchsorted(each.indexed.positions, positions)].read() for each in searchers]
     sizes = sizes_of(first.measures[positions])[:, None] if first.measures else np.empty((len(positions), 0))
     probes: list[Probe | Failure] = []
-    for at, position in enumerate(positions.tolist()):
+    for at, (position, name) in enumerate(zip(positions.tolist(), first.gallery.ids_at(positions), strict=True)):
         features = [wholes[at : at + 1] for wholes in by_method]
-        name = first.gallery.ids[position]
         probe = Probe(name, position, features, sizes[at], np.empty(0), first.notes.get(name))
         probes.append(_with_stored_parts(searchers, probe))
     return probes

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 
+from distsub import limits
 from distsub.arrays import Array, Arrays, spans
 from distsub.errors import DistsubError
 from distsub.geometry import units
@@ -18,12 +19,14 @@ from distsub.pipeline.files.given import GivenFile, GivenReader
 from distsub.pipeline.search import probes
 from distsub.pipeline.search.probes import NO_MODEL, Failure, Probe
 from distsub.pipeline.search.searcher import Searcher, sizes_of
+from distsub.results.distances import EXACT, MeasuredRecall
 from distsub.results.search import Answer, Match
 from distsub.runtime.cluster import Cluster
 
 if TYPE_CHECKING:
     from distsub.pipeline.search.by_parts import NearestParts
     from distsub.pipeline.search.filters import Filters
+    from distsub.pipeline.search.nearby import Width
 
 _DISTANCES_AT_ONCE = 1 << 25
 _MOST_QUERIES_AT_ONCE = 256
@@ -47,6 +50,7 @@ class _Distances(NamedTuple):
 
     to_wholes: Array  #: (model,)
     to_parts: Array | None  #: (row of the probe, part)
+    recall: MeasuredRecall
 
 
 class _Ranking(NamedTuple):
@@ -54,18 +58,25 @@ class _Ranking(NamedTuple):
 
     distances: Array
     scores: Array
-    fits: Array  #: whether the whole or a part is of the right size
+    fits: Array  #: whether the whole or a part was met, and is of the right size
     by_part: Array  #: whether its parts are nearer than its whole
     nearest_parts: "NearestParts | None"
 
 
-def _distances(searcher: Searcher, features: Sequence[Array]) -> list[_Distances]:
-    """Of several probes, in one pass over the stored features."""
-    to_wholes = searcher.wholes.distances(np.stack([rows[0] for rows in features]))
-    if not searcher.parts:
-        return [_Distances(row, None) for row in to_wholes]
-    to_parts = searcher.parts.targets.distances(np.concatenate(features))
-    return list(map(_Distances, to_wholes, np.split(to_parts, np.cumsum([len(rows) for rows in features])[:-1])))
+def _distances(searcher: Searcher, features: Sequence[Array], width: "Width | None") -> list[_Distances]:
+    """Of several probes: through the cells to that width, or else in one pass over the stored features."""
+    if not features:
+        return []
+    wholes = np.stack([rows[0] for rows in features])
+    if searcher.cells and width:
+        found = [searcher.cells.distances(row, width) for row in wholes]
+    else:
+        found = [(row, EXACT.copy()) for row in searcher.wholes.distances(wholes)]
+    to_parts: Sequence[Array | None] = [None] * len(features)
+    if searcher.parts:
+        all_rows = searcher.parts.targets.distances(np.concatenate(features))
+        to_parts = np.split(all_rows, np.cumsum([len(rows) for rows in features])[:-1])
+    return [_Distances(to_wholes, parts, recall) for (to_wholes, recall), parts in zip(found, to_parts, strict=True)]
 
 
 def _sized(measures: Arrays, at: int, query_size: float) -> Match:
@@ -84,6 +95,7 @@ class Search:
 
     searchers: Sequence[Searcher]
     k: int
+    recall: float | None
     fusion: str | None
     rerank: bool
     filters: "Filters | None"
@@ -93,6 +105,7 @@ class Search:
     def __post_init__(self) -> None:
         if self.k < 1:
             raise DistsubError("-k must be at least 1")
+        limits.check_recall(self.recall)
         if self.fusion not in (None, *FUSIONS):
             raise DistsubError(f"unknown fusion rule {self.fusion!r}; choose from {', '.join(FUSIONS)}")
         if self.fusion and len(self.searchers) < 2:
@@ -105,6 +118,14 @@ class Search:
     @property
     def _first(self) -> Searcher:
         return self.searchers[0]
+
+    @cached_property
+    def _width(self) -> "Width | None":
+        """None for exact search. The recall was measured for a plain query's first matches, and for no others."""
+        needs_all = self.fusion or self.rerank or self.distinct or (self.filters and self.filters.narrows)
+        if self.recall is None or needs_all or not self._first.cells:
+            return None
+        return self._first.cells.width(self.k, self.recall)
 
     def answers(self, files: Iterable[GivenFile], reader: GivenReader, ids: Sequence[str]) -> list[Answer]:
         """A file that cannot be read fails alone, unless that leaves no query at all."""
@@ -140,15 +161,18 @@ class Search:
 
     def _answered(self, batch: Sequence[Probe]) -> Iterator[Answer]:
         by_method = [
-            _distances(searcher, [probe.features[number] for probe in batch])
+            _distances(searcher, [probe.features[number] for probe in batch], self._width)
             for number, searcher in enumerate(self.searchers)
         ]
         for probe, *distances in zip(batch, *by_method, strict=True):
-            yield self._answer(probe, list(map(partial(self._ranking, probe), self.searchers, distances)))
+            answer = self._answer(probe, list(map(partial(self._ranking, probe), self.searchers, distances)))
+            if self.recall:
+                answer["recall"] = distances[0].recall
+            yield answer
 
     def _ranking(self, probe: Probe, searcher: Searcher, measured: _Distances) -> _Ranking:
-        distances, to_parts = measured
-        fits = np.ones(len(distances), bool)
+        distances, to_parts, _ = measured
+        fits = np.isfinite(distances)
         by_part = np.zeros(len(distances), bool)
         by_size = self.filters if self.filters and self.filters.by_size and len(distances) else None
         if by_size:
@@ -185,7 +209,7 @@ class Search:
     def _wanted(self) -> Array:
         if not self.filters:
             return np.ones(len(self._models), bool)
-        return self.filters.wanted(self._first.gallery.ids)[self._models]
+        return self.filters.wanted(self._first.gallery.snapshot.models)[self._models]
 
     def _answer(self, probe: Probe, rankings: Sequence[_Ranking]) -> Answer:
         """Scores come from all models, so that filters change which are listed and never their order."""
@@ -205,7 +229,7 @@ class Search:
             if self.fusion or self.rerank:
                 match["score"] = float(score)
             if len(group) > 1:
-                match["duplicates"] = [gallery.ids[position] for position in group[1:]]
+                match["duplicates"] = gallery.ids_at(group[1:])
         if not gallery.kind.identifies_people:
             return {"query": probe.name, "matches": matches}
         own = None if probe.position == NO_MODEL else probe.position
@@ -226,9 +250,10 @@ class Search:
         searcher = self._first
         rows = _rows(searcher, positions).tolist()
         measures = searcher.measures[positions] if searcher.measures else {}
+        ids = searcher.gallery.ids_at(positions)
         matches = []
         for at, (position, row) in enumerate(zip(positions.tolist(), rows, strict=True)):
-            match = Match(id=searcher.gallery.ids[position], distance=float(ranking.distances[row]))
+            match = Match(id=ids[at], distance=float(ranking.distances[row]))
             if match["id"] in searcher.gallery.failed_ids:
                 match["stale"] = True
             if ranking.by_part[row]:

@@ -22,6 +22,7 @@ from distsub.store.columns import Columns
 if TYPE_CHECKING:
     from distsub.pipeline.search.by_parts import PartSearcher
     from distsub.pipeline.search.identify import Identifier
+    from distsub.pipeline.search.nearby import CellSearcher
 
 #: Features up to this size stay in memory between queries; larger ones are streamed for each call.
 KEPT_BYTES = 2 << 30
@@ -40,7 +41,7 @@ class Targets:
     def __init__(self, models: ModelSet, matcher: Matcher, keep: bool) -> None:
         self.models = models
         self._matcher = matcher
-        self._keeps = keep and len(models) * matcher.row_bytes <= KEPT_BYTES
+        self.keeps = keep and len(models) * matcher.row_bytes <= KEPT_BYTES
         self._kept: list[tuple[Array, Distances]] | None = None
 
     def _blocks(self) -> Iterator[tuple[Array, Distances]]:
@@ -50,7 +51,7 @@ class Targets:
                 yield rows[span], self._matcher.against(self.models[rows[span]].read())
 
     def distances(self, features: Array) -> Array:
-        if self._keeps and self._kept is None:
+        if self.keeps and self._kept is None:
             self._kept = list(self._blocks())
         distances = np.empty((len(features), len(self.models)), np.float32)
         for rows, against in self._kept or self._blocks():
@@ -79,6 +80,17 @@ class Searcher:
         return {note["id"]: note["reason"] for note in stored_notes(self.gallery.snapshot)}
 
     @cached_property
+    def cells(self) -> "CellSearcher | None":
+        """None unless the index keeps cells for this method and rule."""
+        indexed = self.indexed
+        if not indexed.stored.cells or indexed.rule != indexed.method.rules[0]:
+            return None
+        from distsub.pipeline.search.nearby import CellSearcher
+
+        kept_bytes = KEPT_BYTES if self._keep else _TARGET_BYTES
+        return CellSearcher(self.gallery.snapshot.storage, indexed.stored.cells, indexed.matcher, kept_bytes)
+
+    @cached_property
     def parts(self) -> "PartSearcher | None":
         """None unless the index has parts, and this method has features for them."""
         if not self.gallery.manifest.summary.get("parts") or self.indexed.stored.own:
@@ -92,7 +104,7 @@ class Searcher:
         """The models' SIZE_FIELDS, if they are of a kind that has a size."""
         if not isinstance(self.gallery.kind, MeshKind):
             return None
-        return Columns(self.gallery.snapshot.fields, SIZE_FIELDS, at_once=self._keep)
+        return Columns(self.gallery.snapshot.fields, SIZE_FIELDS, at_once=self.wholes.keeps)
 
     @cached_property
     def sizes(self) -> Array:

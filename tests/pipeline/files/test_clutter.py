@@ -37,7 +37,7 @@ KEPT = ["#recycle.stl", "Recycler/auger.stl", "my @Recycle/part.stl", "recycle b
 def listed(location):
     listing = Source.at(location).scan(lambda name: name.endswith(".stl"))
     assert not listing.unsupported
-    return sorted(listing.files)
+    return list(listing)
 
 
 def test_bins_and_snapshots_are_passed_over_on_disk(tmp_path):

@@ -191,7 +191,7 @@ def test_the_directory_is_read_once_for_all_members(tmp_path, ranges):
     members = {f"{number}.stl": b"%d" % number for number in range(50)}
     (tmp_path / "a.ZIP").write_bytes(zipped(members))
     source = Source.at(tmp_path)
-    assert {name.removeprefix("a.ZIP/"): source.read(name) for name in source.scan(is_stl).files} == members
+    assert {name.removeprefix("a.ZIP/"): source.read(name) for name in source.scan(is_stl)} == members
     assert len(ranges) == 1 + len(members)
 
 
@@ -201,7 +201,7 @@ def test_a_folder_may_be_called_zip_and_a_link_may_lead_to_one(tmp_path):
     (tmp_path / "folder.zip/a.zip").write_bytes(zipped({"part.stl": b"member"}))
     (tmp_path / "link.zip").symlink_to("folder.zip/a.zip")
     source = Source.at(tmp_path)
-    assert {name: source.read(name) for name in source.scan(is_stl).files} == {
+    assert {name: source.read(name) for name in source.scan(is_stl)} == {
         "folder.zip/part.stl": TEXT,
         "folder.zip/a.zip/part.stl": b"member",
         "link.zip/part.stl": b"member",

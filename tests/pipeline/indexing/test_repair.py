@@ -59,7 +59,7 @@ HARMS = {
     "places of features": (lambda stored: stored.methods[METHOD].features.places, "*", (0, [], 0)),
     "neighbours": (lambda stored: stored.methods[METHOD].neighbours, "*", (0, [], 12)),
     "basis": (lambda stored: stored.methods[METHOD].fitted.basis, "*", (0, [METHOD], 12)),
-    "stamps": (lambda stored: stored.models, "stamp", (0, [], 0)),
+    "stamps": (lambda stored: stored.models[0].group, "stamp", (0, [], 0)),
     "failures": (lambda stored: stored.failures, "*", (1, [], 0)),
 }
 
@@ -121,7 +121,7 @@ def test_a_plug_in_describes_its_damaged_rows_again(made, tmp_path, monkeypatch)
 
 
 def test_without_the_ids_all_is_described_again_but_a_loss_is_still_seen(made, store, tmp_path, cluster):
-    flip_chunk(store, Snapshot.open(store).manifest.models, "id")
+    flip_chunk(store, Snapshot.open(store).manifest.models[0].group, "id")
     options = {"repair": True, "drop_methods": ["own"], "cluster": cluster}
     with pytest.raises(distsub.DistsubError, match="11 of 12 models"):
         distsub.index(shutil.copy(max((made / "source").iterdir()), tmp_path).rpartition("/")[0], store, **options)

@@ -18,7 +18,7 @@ from distsub.pipeline.pairs.tiles import ModelSet, Tiling
 from distsub.pipeline.search import pairs
 from distsub.results.distances import present_written
 from distsub.store.storage import Storage
-from tests.helpers import Meddling, snapshot_of
+from tests.helpers import Meddling, share_found, snapshot_of
 
 COUNT = 1500
 
@@ -48,26 +48,12 @@ def whole(vectors):
     return distances
 
 
-@pytest.fixture
-def cells_always(monkeypatch):
-    """Even where exact search would be quicker, and in several blocks and parts."""
-    monkeypatch.setattr(approximate, "_WORTHWHILE_SECONDS", 0)
-    monkeypatch.setattr(approximate, "_WORTHWHILE_SHARE", np.inf)
-    monkeypatch.setattr(approximate, "_MOST_SHARE", np.inf)
-    monkeypatch.setattr(approximate, "_LEAST_BLOCK", 1)
-    monkeypatch.setattr(approximate, "_MOST_PART_ROWS", 600)
-
-
 def search(store, out, **options):
     return distsub.distances(store, out, **{"method": "mine", "top_k": 10, "recall": 0.97, "workers": 0} | options)
 
 
 def opened(path):
     return xarray.open_zarr(path, consolidated=False).load()
-
-
-def share_found(found, true):
-    return np.mean([len(set(ours) & set(theirs)) for ours, theirs in zip(found, true, strict=True)]) / true.shape[1]
 
 
 def check(path, written, whole, asked):
@@ -206,7 +192,7 @@ def test_each_matcher_returns_its_exact_distances_and_copies_cost_nothing(index,
     true = np.argsort(whole, kind="stable")[:, :3]
     assert np.array_equal(lists.indices[which == 40], true[which == 40])
     assert share_found(lists.indices[which != 40], true[which != 40]) >= 0.9
-    assert found.share < 1e-3
+    assert found.measured["pairs"] < 1e-3
 
 
 def test_cells_are_used_only_where_they_help(index):

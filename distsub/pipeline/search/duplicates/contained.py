@@ -141,7 +141,7 @@ def _containers(galleries: Sequence[Gallery], test: CopyTest[Any], cluster: Clus
     claims: dict[Model, list[_Claim]] = defaultdict(list)
 
     def model(number: int, position: int) -> Model:
-        return Model(number, galleries[number].source, galleries[number].snapshot.models[position])
+        return Model(number, galleries[number].source, *galleries[number].entries([position]))
 
     for number, outer in parts.items():
         other = len(galleries) - 1 - number

@@ -63,7 +63,7 @@ def _check(galleries: Sequence[Gallery], options: CopyOptions, cluster: Cluster)
                 f"{gallery.url} and {first.url} were described by different releases; run distsub index on both again"
             )
         gallery.source.check_present()  # duplicates are confirmed on the files themselves
-        require_source(cluster, gallery.source, gallery.ids)
+        require_source(cluster, gallery.source, gallery.snapshot.models.all_ids())
         gallery.require_on(cluster)
 
 
