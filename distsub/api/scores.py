@@ -27,6 +27,7 @@ def evaluate(
     fuse: Annotated[str | None, Flag("RULE")] = None,
     rerank: bool = False,
     learn: LabelSource = None,
+    sample: Annotated[int | None, Flag("N")] = None,
     precision_at: Annotated[Sequence[int], Flag("K")] = PRECISION_AT,
     without_copies: bool = False,
     per: Annotated[str | None, Flag("query|class|recall")] = None,
@@ -55,6 +56,7 @@ def evaluate(
         rerank: Also score each method re-ranked over the graph of nearest neighbours.
         learn: Learn from these labels as `classify` does, and add a last row that is ranked by what was learnt.
             They must not have any of the queries.
+        sample: Score only so many queries, drawn from each class by its size, against all the targets.
         precision_at: Give the precision among so many nearest targets. By default that is 10.
         without_copies: Leave a query's own copies out of its ranking, as `duplicates` finds them at any size or
             mirroring. For faces and hands, copies are identical files.
@@ -79,7 +81,7 @@ def evaluate(
 
     opened = opened_at(index, at)
     selection = Selection(labels, methods, queries, class_level, rule, fuse)
-    protocol = Protocol(rerank, precision_at, without_copies, per, enrol, folds, hands, learn)
+    protocol = Protocol(rerank, precision_at, without_copies, per, enrol, folds, hands, learn, sample)
     report = local_path(report) if report else None
     csv = local_path(csv) if csv else None
     with running_on(cluster, workers, scheduler, progress) as running:

@@ -97,7 +97,7 @@ class Retrieval:
         """With the scores of each query or each class too, if `per` says so."""
         return {
             "protocol": "retrieval",
-            "classes": len(np.unique(self.targets.classes)),
+            "classes": len(set(self.targets.classes)),
             "models": len(self.targets.models),
             "absent": self.targets.absent,
             "results": [self._scores(ranking, per) for ranking in self.rankings],

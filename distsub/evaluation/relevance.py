@@ -8,7 +8,7 @@ import numpy as np
 
 from distsub.arrays import Array
 from distsub.errors import DistsubError
-from distsub.labels.classes import Labels, origins
+from distsub.labels.classes import Labels, class_numbers, origins
 from distsub.locations import Location
 
 #: The most rows and columns of the tier image.
@@ -35,6 +35,17 @@ class QueriesAndTargets(NamedTuple):
     queries: LabelledModels  #: only the usable ones
     query_labels: Labels  #: the same models, with the names of their classes
     targets: LabelledModels
+
+    def sampled(self, count: int) -> "QueriesAndTargets":
+        """With so many queries. Each class has its share to within one, and every query has the same chance."""
+        if count >= len(self.queries):
+            return self
+        rng = np.random.default_rng(0)
+        by_class = np.lexsort((rng.random(len(self.queries)), self.queries.classes))
+        steps = (rng.random() + np.arange(count)) * len(by_class) / count
+        drawn = np.sort(by_class[steps.astype(int)])
+        labels = Labels(self.query_labels.models[drawn], self.query_labels.classes[drawn])
+        return QueriesAndTargets(self.queries[drawn], labels, self.targets)
 
 
 def has_two_classes(labels: Labels) -> bool:
@@ -80,7 +91,7 @@ def queries_and_targets(
 
 def _numbered(origin: Array, targets: Labels, queries: Labels) -> list[LabelledModels]:
     """The targets and the queries, under one numbering of their classes."""
-    _, numbers = np.unique(np.concatenate([targets.classes, queries.classes]), return_inverse=True)
+    numbers = class_numbers(np.concatenate([targets.classes, queries.classes]))
     cell_count = min(TIER_CELLS, len(targets.models))
     return [
         LabelledModels(labels.models, classes, origin[labels.models], _tier_cells(classes, cell_count))

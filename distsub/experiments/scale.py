@@ -18,6 +18,10 @@ from distsub.results.experiments import ScaleRun, Scaling, present_scaling, usag
 from distsub.results.scores import HEADINGS
 from distsub.runtime.cluster import AnyCluster, Cluster, running_on
 
+#: Above so many models, all pairs would take hours, so lists are found at a recall and a sample is scored.
+_MOST_EXACT = 100_000
+_RECALL = 0.99
+_SAMPLE = 1000
 Lines = dict[str, tuple[Sequence[float], Sequence[Any]]]
 
 
@@ -27,6 +31,7 @@ def _run(
     synthesise: Callable[..., object],
     methods: Sequence[str],
     recall: float | None,
+    sample: int | None,
     cluster: Cluster,
 ) -> ScaleRun:
     from distsub.experiments.usage import measured
@@ -36,6 +41,9 @@ def _run(
     store = work / f"index-{count}"
     if store.exists():
         raise DistsubError(f"{store} exists, so indexing would not be timed from the start; use a new folder")
+    if count > _MOST_EXACT:
+        recall = recall or _RECALL
+        sample = sample or _SAMPLE
     stages = {}
     with measured() as stages["synth"]:
         synthesise(source, count=count, cluster=cluster)
@@ -44,7 +52,7 @@ def _run(
     with measured() as stages["top 10"]:
         distances(store, work / f"top-{count}.zarr", top_k=10, recall=recall, cluster=cluster)
     with measured() as stages["evaluate"]:
-        results = evaluate(store, cluster=cluster)["results"]
+        results = evaluate(store, sample=sample, cluster=cluster)["results"]
     megabytes = sum(Storage.at(store).sizes().values()) / 1e6
     return {"models": count, "index_mb": megabytes, "stages": stages, "results": results}
 
@@ -76,6 +84,7 @@ def scale(
     sizes: Annotated[Sequence[int], Flag(name="--size")],
     methods: MethodNames = (),
     recall: float | None = None,
+    sample: Annotated[int | None, Flag("N")] = None,
     classes: int | None = None,
     seed: int = 0,
     difficulty: float = 1.0,
@@ -92,7 +101,8 @@ def scale(
         work: A folder for the galleries, their indexes and scaling.html.
         sizes: A number of models.
         methods: A method to index with. By default it is equivariant.
-        recall: As for `distances`.
+        recall: Of the top 10. By default they are exact up to 100,000 models, and at 0.99 beyond.
+        sample: How many queries to score. By default all are up to 100,000 models, and 1,000 beyond.
         classes, seed, difficulty, source, labels: As for `synth`.
         workers, scheduler, cluster, progress: Where the work runs; see `Cluster`.
 
@@ -113,6 +123,8 @@ def scale(
     report = local_path(Path(work, "scaling.html"))
     synthesise = partial(synth, classes=classes, seed=seed, difficulty=difficulty, source=source, labels=labels)
     with running_on(cluster, workers, scheduler, progress) as running:
-        runs = [_run(report.parent, int(size), synthesise, methods, recall, running) for size in sorted(set(sizes))]
+        runs = [
+            _run(report.parent, int(size), synthesise, methods, recall, sample, running) for size in sorted(set(sizes))
+        ]
     write_page(report, Page("Scaling", f"Synthetic galleries, seed {seed}.", _sections(runs)))
     return {"runs": runs, "report": str(report)}

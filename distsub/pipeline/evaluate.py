@@ -37,14 +37,17 @@ class Protocol:
     folds: int
     hands: str | None
     learn: Location | None = None
+    sample: int | None = None
 
     def __post_init__(self) -> None:
         if self.enrol is None and self.hands:
             raise DistsubError("--hands needs --enrol")
         if self.enrol is not None and (self.rerank or self.without_copies or self.per):
             raise DistsubError("--rerank, --without-copies and --per are for retrieval, so they cannot go with --enrol")
-        if self.enrol is not None and self.learn:
-            raise DistsubError("--learn is for retrieval, so it cannot go with --enrol")
+        if self.enrol is not None and (self.learn or self.sample):
+            raise DistsubError("--learn and --sample are for retrieval, so they cannot go with --enrol")
+        if self.sample is not None and self.sample < 1:
+            raise DistsubError("--sample is a number of queries, and must be at least 1")
         if self.per not in (None, *LEVELS):
             raise DistsubError(f"--per is one of {', '.join(LEVELS)}")
         depths = several(self.precision_at)
@@ -57,7 +60,14 @@ class Protocol:
             return evaluate_recognition(gallery, selection, self.enrol, self.folds, self.hands, cluster)
         depths = sorted({int(k) for k in several(self.precision_at)})
         return evaluate_retrieval(
-            gallery, selection, cluster, rerank=self.rerank, depths=depths, copies=copies, learn=self.learn
+            gallery,
+            selection,
+            cluster,
+            rerank=self.rerank,
+            depths=depths,
+            copies=copies,
+            learn=self.learn,
+            sample=self.sample,
         )
 
 

@@ -15,6 +15,7 @@ from distsub.kinds.method import KNOWN_POSES, KnownPoses
 from distsub.labels.classes import Labels
 from distsub.locations import Location
 from distsub.matching.fusion import FUSIONS
+from distsub.matching.neighbours import Neighbours
 from distsub.matching.rerank import NEIGHBOURS, Graph
 from distsub.pipeline.gallery import Gallery, IndexedMethod, covered_by_all
 from distsub.pipeline.pairs.tiles import stored_features
@@ -44,6 +45,17 @@ def _stored(gallery: Gallery, indexed: IndexedMethod, labels: Labels, cluster: C
     return StoredFeatures(indexed.matcher, posed)
 
 
+def _kept_lists(gallery: Gallery, indexed: IndexedMethod | None, targets: Array, cluster: Cluster) -> Neighbours | None:
+    """The index's own lists, numbered as the targets are, if they are among just these models."""
+    if not indexed or indexed.method.supervised or not gallery.keeps_neighbours(indexed, NEIGHBOURS):
+        return None
+    if len(targets) != len(indexed.positions) or len(targets) <= NEIGHBOURS:
+        return None
+    rows = np.searchsorted(indexed.positions, targets)
+    lists = gallery.neighbours(indexed, NEIGHBOURS, cluster)[rows]
+    return Neighbours(np.argsort(rows).astype(np.int32)[lists.indices], lists.distances)
+
+
 def _rankings(rules: list[tuple[str, str]], fusion: str | None, scores: list[QueryScores]) -> list[Ranking]:
     """From each method's name and rule, in the order in which StripeScorer gives its scores."""
     if fusion:
@@ -65,10 +77,11 @@ def evaluate_retrieval(
     depths: Sequence[int] = (),
     copies: Sequence[Sequence[str]] = (),
     learn: Location | None = None,
+    sample: int | None = None,
 ) -> Retrieval:
     """Precision is taken at each of the `depths`. Each group of `copies` is left out of its members' rankings.
 
-    What is learnt from the labels in `learn` gives a last ranking.
+    What is learnt from the labels in `learn` gives a last ranking. A `sample` is of the queries alone.
     """
     names = selection.method_names(gallery, list(FUSIONS))
     stored = selection.stored_methods(gallery, names)
@@ -76,7 +89,8 @@ def evaluate_retrieval(
     apart = None
     if selection.queries:
         apart = covered_by_all(gallery.labels(selection.queries, selection.class_level), stored.values())
-    queries, query_labels, targets = queries_and_targets(gallery.ids, labels, apart, copies)
+    usable = queries_and_targets(gallery.ids, labels, apart, copies)
+    queries, query_labels, targets = usable.sampled(sample) if sample else usable
     lesson = Lesson.checked(gallery, selection, stored, learn, apart or labels) if learn else None
     gallery.require_on(cluster)
 
@@ -96,11 +110,11 @@ def evaluate_retrieval(
     query_order = rows[queries.models].storage_order()
     graphs = []
     if rerank:
+        in_order = targets.models[target_order]
         for name, source in zip(names, sources, strict=True):
-            in_order = targets.models[target_order]
-            graphs.append(
-                Graph.of(cluster.stage(f"neighbours {name}", source.neighbours, in_order, NEIGHBOURS, cluster))
-            )
+            lists = _kept_lists(gallery, stored.get(name), in_order, cluster)
+            lists = lists or cluster.stage(f"neighbours {name}", source.neighbours, in_order, NEIGHBOURS, cluster)
+            graphs.append(Graph.of(lists))
     scorer = StripeScorer(sources, selection.fuse, graphs, targets, target_order, depths)
     scores = cluster.stage("score", scorer.scores, queries, query_order, cluster)
     rankings = _rankings(rules, selection.fuse, scores)
@@ -110,5 +124,5 @@ def evaluate_retrieval(
         )
         [by_query] = cluster.stage("score", scorer.scores, queries, query_order, cluster)
         rankings.append(Ranking(lesson.indexed.name + LEARNT, lesson.indexed.rule, False, by_query))
-    query_ids = gallery.snapshot.ids[queries.models].astype(object)
+    query_ids = np.array(gallery.ids_at(queries.models), object)
     return Retrieval(query_labels, query_ids, labels, depths, rankings)

@@ -2,6 +2,7 @@
 
 import csv
 import shutil
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from scipy import stats
 from sklearn.metrics import average_precision_score
 
 import distsub
-from tests.helpers import features, moved, run
+from tests.helpers import Meddling, features, moved, run
 from tests.oracles import retrieval
 
 METHODS = ["equivariant", "direct"]
@@ -84,3 +85,28 @@ def test_a_querys_copies_are_neither_hits_nor_misses(repository, index, tmp_path
     [plain] = distsub.evaluate(tmp_path / "index", per="query")["results"]
     assert float(sheet(tmp_path / "without.csv")[0]["map"]) == clean["per_query"][0]["map"]
     assert plain["per_query"][0]["map"] != clean["per_query"][0]["map"]
+
+
+def test_a_sample_is_stratified_and_scored_against_all_targets(index):
+    options = {"methods": ["equivariant"], "per": "query", "rerank": True}
+    whole, sampled = (distsub.evaluate(index, sample=size, **options) for size in (None, 20))
+    assert sampled["models"] == 96
+    for every, some in zip(whole["results"], sampled["results"], strict=True):
+        assert some["queries"] == 20
+        assert all(row in every["per_query"] for row in some["per_query"])
+        assert set(Counter(row["label"] for row in some["per_query"]).values()) == {2, 3}
+        low, high = some["intervals"]["dcg"]
+        assert low < every["dcg"] < high
+    assert distsub.evaluate(index, sample=1000, **options) == whole
+    with pytest.raises(distsub.DistsubError, match="--sample is a number of queries"):
+        distsub.evaluate(index, sample=0)
+
+
+def test_reranking_gives_the_same_from_the_lists_that_an_index_keeps(index, gallery, tmp_path):
+    shutil.copytree(index, tmp_path / "index")
+    distsub.index(gallery, tmp_path / "index", top_k=12)
+    stages = []
+    cluster = distsub.Cluster(workers=0, watcher=Meddling(stages.append))
+    options = {"methods": ["equivariant"], "rerank": True}
+    assert distsub.evaluate(tmp_path / "index", cluster=cluster, **options) == distsub.evaluate(index, **options)
+    assert stages == ["score"]
