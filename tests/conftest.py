@@ -1,3 +1,4 @@
+import fcntl
 import importlib
 import os
 import shutil
@@ -23,12 +24,16 @@ os.environ["DO_NOT_TRACK"] = "1"
 
 @pytest.fixture(scope="session")
 def data(tmp_path_factory):
-    """The real test data, unpacked."""
+    """The real test data, unpacked once for all processes. Not to be changed."""
     need((SHARED / "data/unpack").exists(), "the shared test data")
-    folder = tmp_path_factory.mktemp("data")
-    subprocess.run(["bash", SHARED / "data/unpack", folder], check=True)
-    yield folder
-    shutil.rmtree(folder, ignore_errors=True)
+    own = tmp_path_factory.getbasetemp()
+    folder = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "data"
+    with folder.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not folder.exists():
+            subprocess.run(["bash", SHARED / "data/unpack", folder.with_suffix(".new")], check=True)
+            folder.with_suffix(".new").rename(folder)
+    return folder
 
 
 @pytest.fixture(scope="session")

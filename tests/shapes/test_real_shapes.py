@@ -9,7 +9,7 @@ import pytest
 import distsub
 from distsub.formats import read_mesh
 from distsub.store.versions import Snapshot
-from tests.helpers import ROOT, as_trimesh, moved
+from tests.helpers import ROOT, as_trimesh, moved, scanned, turned
 
 pytestmark = pytest.mark.slow
 ACCURACY = ROOT / "docs/accuracy.md"
@@ -53,12 +53,31 @@ def test_scores_on_psb_test(psb, split):
         assert [found[method][key] for key in ("nn", "ft", "st", "dcg")] == pytest.approx(figures, abs=0.4), method
 
 
-@pytest.mark.parametrize("collection", ["cad/library", "shrec11"])
-def test_reranking_does_no_harm(data, tmp_path, collection):
+@pytest.mark.parametrize(
+    ("collection", "score", "least"), [("cad/library", "dcg", (94.3, 95.4)), ("shrec11", "ft", (82, 91))]
+)
+def test_other_collections_score_well_and_reranking_does_no_harm(data, tmp_path, collection, score, least):
     distsub.index(data / collection, tmp_path)
     plain, reranked = distsub.evaluate(tmp_path, rerank=True)["results"]
+    assert plain[score] >= least[0]
+    assert reranked[score] >= least[1]
     assert reranked["dcg"] >= plain["dcg"]
     assert reranked["ft"] >= plain["ft"] - 0.5
+    if collection == "shrec11":
+        distsub.index(data / collection, tmp_path, settings={"local": 0.7})
+        assert distsub.evaluate(tmp_path)["results"][0]["ft"] >= max(85, plain["ft"] + 3)
+
+
+def test_scans_find_their_meshes(psb, data, split):
+    index = distsub.Index(psb)
+    names = index.gallery.ids_at(index.gallery.labels(split["test"]).models[::5])
+    meshes = [as_trimesh(read_mesh(name, (data / "psb/db" / name).read_bytes())) for name in names]
+    for cut, k in ((0, 1), (0.2, 10)):
+        answers = index.query(
+            (turned(scanned(mesh, seed=seed, cut=cut), seed) for seed, mesh in enumerate(meshes)), k=k
+        )
+        found = [name in [match["id"] for match in each["matches"]] for name, each in zip(names, answers, strict=True)]
+        assert np.mean(found) >= 0.93  # a fifth of the scans that the documented 95 % rests on
 
 
 def test_fields_take_at_most_16_kb_a_model(psb):
