@@ -15,6 +15,8 @@ LONG = [
     "scans",
     "duplicates",
     "neighbours",
+    "listing",
+    "million",
     "organising",
     "parts",
     "faces",

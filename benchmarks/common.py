@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 import time
@@ -5,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import distsub
+from distsub.experiments.usage import measured
 
 
 def best(work, repeats=3):
@@ -20,6 +22,15 @@ def best(work, repeats=3):
 def command(*arguments, **options):
     words = [sys.executable, "-m", "distsub", *map(str, arguments)]
     return lambda: subprocess.run(words, check=True, capture_output=True, text=True, **options)
+
+
+def used_by(*arguments):
+    """A command's result; and its time, and the peak memory of its client and of its largest worker."""
+    words = [sys.executable, "-m", "distsub", *map(str, arguments), "--json"]
+    client = subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+    with client, measured(client.pid) as usage:
+        result = json.load(client.stdout)
+    return result, {key: round(value, 1) for key, value in usage.items()}
 
 
 def _duration(seconds):

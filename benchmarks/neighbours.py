@@ -1,7 +1,4 @@
-"""Neighbours at a stated recall: on real data, against exact search and against peers; and how `duplicates` grows.
-
-The million models take part only if their gallery is in the work folder already, as `distsub scale` leaves it.
-"""
+"""Neighbours at a stated recall: on real data, against exact search and against peers; and how `duplicates` grows."""
 
 import json
 import shutil
@@ -15,7 +12,6 @@ import xarray
 import distsub
 from benchmarks.common import best, command, show
 from benchmarks.matching import faiss_indexes, faiss_top
-from distsub.experiments.usage import measured
 from distsub.geometry import poses
 from distsub.kinds.copies import CopyOptions
 from distsub.matching.equivariant import unflatten
@@ -50,7 +46,8 @@ def on_real_data(name, index, work):
         outcome = "exact search is quicker"
         if found:
             overall = Recall.between(found.whole().distances, true.distances).measured
-            outcome = f"{found.recall.measured:.2%} on the sample, {overall:.2%} on all, {found.share:.1%} of the pairs"
+            sampled, pairs = found.measured["measured"], found.measured["pairs"]
+            outcome = f"{sampled:.2%} on the sample, {overall:.2%} on all, {pairs:.1%} of the pairs"
         scratch.remove()
         print(f"  {name}, {len(indexed.models):,} models, {asked:.1%} asked: {outcome}", flush=True)
 
@@ -148,13 +145,6 @@ def against_others(index, work):
     show(ours_in_words, ours, *descent_seconds(*task))
 
 
-def a_million(index, work, exact_seconds):
-    with measured() as usage:
-        written = distsub.distances(index, work / "cells.zarr", top_k=K, recall=RECALL)
-    print(f"  {written['recall']}; client {usage['client_mb']:.0f} MB, largest worker {usage['worker_mb']:.0f} MB")
-    show("top 10 of 1,000,000", usage["seconds"], "exact search, from its tiles at 100,000", 100 * exact_seconds)
-
-
 def duplicates_growth(small, large):
     def candidates(index):
         gallery = distsub.Index(index).gallery
@@ -170,11 +160,6 @@ def duplicates_growth(small, large):
 
 
 def main(bench):
-    if (bench.work / "gallery-1000000").exists():  # first, while this process is small
-        million = bench.work / "index-1000000"
-        command("index", bench.gallery(1_000_000), million)()
-        _, exact_seconds = top(bench.index(100_000), bench.work / "exact.zarr")
-        a_million(million, bench.work, exact_seconds)
     for name in ("psb/db", "cad/library", "modelnet40"):
         index = bench.work / name.replace("/", "-")
         distsub.index(bench.data / name, index)

@@ -20,17 +20,18 @@ def _megabytes(process: psutil.Process, with_readers: bool) -> float:
 
 
 @contextmanager
-def measured() -> Iterator[Usage]:
-    """The figures are complete once the block has ended."""
+def measured(pid: int | None = None) -> Iterator[Usage]:
+    """Of this process or another, and its workers. The figures are complete once the block has ended."""
     usage = Usage(client_mb=0.0, worker_mb=0.0, seconds=0.0)
-    client = psutil.Process()
+    client = psutil.Process(pid)
     done = threading.Event()
 
     def watch() -> None:
         while True:
             usage["client_mb"] = max(usage["client_mb"], _megabytes(client, with_readers=False))
-            for worker in client.children():
-                usage["worker_mb"] = max(usage["worker_mb"], _megabytes(worker, with_readers=True))
+            with suppress(psutil.Error):
+                for worker in client.children():
+                    usage["worker_mb"] = max(usage["worker_mb"], _megabytes(worker, with_readers=True))
             if done.wait(_SAMPLE_SECONDS):
                 return
 
