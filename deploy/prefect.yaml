@@ -16,6 +16,7 @@ deployments:
     entrypoint: distsub.flows.verbs.index_flow
     work_pool: *pool
     parameters: { retry_seconds: *retries }
+  - { name: main, entrypoint: distsub.flows.verbs.query_flow, work_pool: *pool }
   - { name: main, entrypoint: distsub.flows.verbs.evaluate_flow, work_pool: *pool }
   - { name: main, entrypoint: distsub.flows.verbs.distances_flow, work_pool: *pool }
   - { name: main, entrypoint: distsub.flows.verbs.duplicates_flow, work_pool: *pool }

@@ -50,7 +50,8 @@ def distances(
         rerank: With `top_k`, choose and order them by re-ranking over the graph of nearest neighbours.
         labels: Match only the models of this .cla or CSV file, folder of the source or glob.
         queries, class_level: As for `evaluate`.
-        method, rule, at: As for `query`.
+        method: The method to match with. By default it is the kind's own, or else the first of the index.
+        rule, at: As for `query`.
         workers, scheduler, cluster, progress: Where the work runs; see `Cluster`.
 
     Returns:
@@ -84,7 +85,7 @@ def feature_distances(
         index: The index that the features are from: a folder, an s3:// URL or an open `Index`.
         first: Rows of the dataset's `<method>_features`, as they are or flattened.
         second: More such rows. By default the first are matched with each other.
-        method, rule, at: As for `query`.
+        method, rule, at: As for `distances`.
 
     Returns:
         A float32 array with a row for each of `first` and a column for each of `second`.
@@ -121,7 +122,7 @@ def neighbour_graph(
         k: How many neighbours each model has at least, besides itself.
         skip_missing: Leave out the models that the method has no row for, instead of raising an error. They are those
             that `info` lists as `missing`.
-        method, rule, at: As for `query`.
+        method, rule, at: As for `distances`.
         workers, scheduler, cluster, progress: Where the work runs; see `Cluster`.
 
     Returns:

@@ -39,7 +39,8 @@ def classify(
         labels: As for `evaluate`.
         queries: The true classes of some of the other models, on which the suggestions are scored.
         class_level: As for `index`.
-        method, rule, report, csv, at: As for `query`.
+        method: As for `distances`.
+        rule, report, csv, at: As for `query`.
         workers, scheduler, cluster, progress: Where the work runs; see `Cluster`.
 
     Returns:
@@ -92,7 +93,8 @@ def clusters(
     Args:
         index: A folder, an s3:// URL or an open `Index`.
         resolution: A higher one gives more and smaller families.
-        method, rule, report, csv, at: As for `query`.
+        method: As for `distances`.
+        rule, report, csv, at: As for `query`.
         workers, scheduler, cluster, progress: Where the work runs; see `Cluster`.
 
     Returns:

@@ -124,6 +124,7 @@ def schedule(
     exclude: Sequence[str] = (),
     class_level: int | None = None,
     top_k: int | None = None,
+    recall: float | None = None,
     parts: bool | None = None,
     refit: bool = False,
     retry_failed: bool = False,
@@ -151,7 +152,7 @@ def schedule(
         cron: When to run, such as '0 2 * * *'.
         timezone: An IANA name, such as Europe/Istanbul.
         work_pool: The Prefect work pool, which is made if it is missing.
-        kind, methods, settings, vectors, fit_on, basis, landmarks, include, exclude, class_level, top_k, parts,
+        kind, methods, settings, vectors, fit_on, basis, landmarks, include, exclude, class_level, top_k, recall, parts,
             refit, retry_failed, max_loss, file_seconds, file_gigabytes: As for `index`.
         duplicates_report: After each update, write the HTML report of `duplicates` to this file.
         duplicates_csv: After each update, write the groups of `duplicates` to this file.
