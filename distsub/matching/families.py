@@ -9,7 +9,7 @@ from distsub.matching.louvain import between, communities, within
 from distsub.matching.neighbours import NOBODY, Neighbours
 
 NEIGHBOURS = 10
-# These were chosen on six collections, with both large and small classes: see docs/organising.md.
+# These were chosen on six collections, with both large and small classes.
 #: How fast affinity falls with the distance, taken in the two models' local radii.
 _SHARPNESS = 2.0
 _RESOLUTION = 2.5

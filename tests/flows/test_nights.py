@@ -92,7 +92,8 @@ def test_a_schedule_fires_and_scheduling_again_replaces_it(nights):
     soon = datetime.now(UTC) + timedelta(seconds=15)
     first = nights.schedule("--timezone", "Europe/Istanbul", cron=f"* * * * * {soon.second}")
     wait_until(lambda: len(nights.versions()) > 1, PATIENCE)
-    assert distsub.query(nights.index, ring)[0]["matches"][0] == {"id": "ring.stl", "distance": 0}
+    nearest = distsub.query(nights.index, ring)[0]["matches"][0]
+    assert (nearest["id"], nearest["distance"]) == ("ring.stl", 0)
 
     assert nights.schedule()["deployment"] == first["deployment"]
     assert [each["schedule"]["cron"] for each in nights.deployment["schedules"]] == [LEAP_DAYS]

@@ -74,6 +74,11 @@ def test_evaluate(server, submitted, index):
     assert "| direct | 96 |" in server.artifacts("distsub-scores")[0]
 
 
+def test_query(submitted, index, gallery):
+    file = min(gallery.rglob("*.ply"))
+    assert submitted("query", index, file, "--exclude", "chair*") == distsub.query(index, file, exclude="chair*")
+
+
 def test_distances(submitted, index, tmp_path):
     plain = distsub.distances(index, tmp_path / "plain/nearest.csv", top_k=3)
     assert submitted("distances", index, "nearest.csv", "--top-k", 3) == plain
