@@ -76,16 +76,14 @@ class CellSearcher:
         return self._matcher.against(Group(self._storage, name, int(self._segment_rows[segment]))[FEATURES])
 
     def _segments(self, numbers: list[int]) -> list[Distances]:
-        found = {number: self._kept.pop(number) for number in numbers if number in self._kept}
+        found = {number: kept for number in numbers if (kept := self._kept.pop(number, None))}
         if lacking := [number for number in numbers if number not in found]:
             with ThreadPoolExecutor(_THREADS) as pool:  # on S3, each read is a round trip
                 found |= zip(lacking, pool.map(self._read, lacking), strict=True)
         self._kept |= found
-        excess = self._segment_rows[list(self._kept)].sum() - self._most_rows
-        for number in list(self._kept) if excess > 0 else ():
-            if excess > 0 and number not in found:
-                excess -= self._segment_rows[number]
-                self._kept.pop(number, None)
+        newest_first = np.array(list(self._kept)[::-1])
+        for number in newest_first[self._segment_rows[newest_first].cumsum() > self._most_rows].tolist():
+            self._kept.pop(number, None)
         return [found[number] for number in numbers]
 
     def distances(self, features: Array, width: Width) -> tuple[Array, MeasuredRecall]:

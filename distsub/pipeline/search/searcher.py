@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 #: Features up to this size stay in memory between queries; larger ones are streamed for each call.
 KEPT_BYTES = 2 << 30
+_CELL_BYTES_A_CALL = 256 << 20
 _TARGET_BYTES = 32 << 20
 SIZE_FIELDS = ("extent", "unit")
 
@@ -87,7 +88,7 @@ class Searcher:
             return None
         from distsub.pipeline.search.nearby import CellSearcher
 
-        kept_bytes = KEPT_BYTES if self._keep else _TARGET_BYTES
+        kept_bytes = KEPT_BYTES if self._keep else _CELL_BYTES_A_CALL
         return CellSearcher(self.gallery.snapshot.storage, indexed.stored.cells, indexed.matcher, kept_bytes)
 
     @cached_property
