@@ -51,3 +51,11 @@ def test_qr_normalisation_is_the_inverse_of_r():
 def test_lda_spans_scikit_learns_discriminants():
     wanted = LinearDiscriminantAnalysis().fit(FEATURES, CLASSES).scalings_
     assert subspace_angles(fit_step(FEATURES, CLASSES, 1e-12, True).matrix, wanted).max() < 1e-3
+
+
+def test_the_step_for_few_samples_is_a_rotation_of_qr():
+    rng = np.random.default_rng(0)
+    features, probes = rng.normal(size=(2, 12, 60))
+    by_qr, by_svd = (fit_step(features, np.arange(12) % 4, 0.3, False, turned)(probes) for turned in (False, True))
+    assert not np.allclose(by_qr, by_svd, atol=0.1)
+    np.testing.assert_allclose(by_svd @ by_svd.T, by_qr @ by_qr.T, atol=1e-3)
