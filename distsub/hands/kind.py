@@ -14,30 +14,18 @@ from distsub.arrays import Array, Arrays
 from distsub.errors import BadFileError
 from distsub.evaluation.samples import Samples
 from distsub.hands import sides
+from distsub.hands.finding import find_hand, outlines
 from distsub.hands.images import read_image
-from distsub.hands.landmarks import Landmarks, find_landmarks
+from distsub.hands.landmarks import Found
 from distsub.hands.measures import measures
 from distsub.hands.normalisation import normalise
 from distsub.hands.representations import TEXTURE_STEPS
-from distsub.hands.segmentation import outlines
 from distsub.hands.synthetic import hand_photograph
-from distsub.kinds.base import Field, InputFile, PeopleKind
+from distsub.kinds.base import NOTE_FIELD, Field, InputFile, PeopleKind
 from distsub.kinds.method import Method
 from distsub.kinds.study import Study
 from distsub.report import Section
 from distsub.settings import between, one_of
-
-
-def _landmarks(image: Array) -> Landmarks:
-    faults = []
-    for outline in outlines(image):
-        try:
-            if isinstance(outline, BadFileError):
-                raise outline
-            return find_landmarks(outline)
-        except BadFileError as error:
-            faults.append(error)
-    raise faults[0]
 
 
 def _pixel(point: complex) -> tuple[int, int]:
@@ -45,7 +33,7 @@ def _pixel(point: complex) -> tuple[int, int]:
 
 
 def _with_landmarks(image: Array) -> Array:
-    marks = _landmarks(image)
+    marks = find_hand(image)
     by_colour = {
         (220, 38, 38): marks.outline[marks.tips],
         (37, 99, 235): marks.outline[marks.valleys],
@@ -66,7 +54,7 @@ class Hands(PeopleKind):
     shrink: float = between(1.0, 1, 20)
 
     name = "hand"
-    revision = 1
+    revision = 2
     extensions = frozenset({".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp"})
     plain_formats = extensions  # packed, but the limit on pixels bounds them
     picture_fields = ("silhouette", "texture")
@@ -74,7 +62,7 @@ class Hands(PeopleKind):
     view_count = 2
     view_field = "side"
     view_column = sides.COLUMN
-    file_seconds = 0.008
+    file_seconds = 0.01
     fields: ClassVar[Mapping[str, Field]] = {
         "silhouette": Field(("y", "x"), "the normalised hand, from 0 to 255, fading out at the wrist"),
         "texture": Field(("y", "x"), "its grey texture, corrected for light, in 30ths of a standard deviation"),
@@ -83,6 +71,11 @@ class Hands(PeopleKind):
         "measures": Field(("measure",), "28 lengths, widths and areas"),
         "side": Field((), "1 for a left palm, 0 for a right one"),
         "thumbnail": Field(("small_y", "small_x"), "the photograph as it was, in grey: a baseline"),
+        NOTE_FIELD: Field((), "0 if all five fingers were found, 1 if all but the thumb, and 2 otherwise"),
+    }
+    notes: ClassVar[Mapping[int, str]] = {
+        Found.NO_THUMB: "its thumb was not found, so it is recognised without",
+        Found.NO_FINGERS: "its fingers could not be told apart, so it is recognised from the palm and the outline",
     }
 
     @property
@@ -97,7 +90,7 @@ class Hands(PeopleKind):
 
     def describe(self, file: InputFile, template: Arrays) -> Arrays:
         image = read_image(file.name, file.data, self.shrink)
-        hand = normalise(image, _landmarks(image), self.fingers)
+        hand = normalise(image, find_hand(image), self.fingers)
         return {
             "silhouette": np.rint(255 * hand.silhouette).astype(np.uint8),
             "texture": np.rint(TEXTURE_STEPS * hand.texture).astype(np.int8),
@@ -106,6 +99,7 @@ class Hands(PeopleKind):
             "measures": measures(hand),
             "side": np.array(hand.marks.left, np.uint8),
             "thumbnail": cv2.cvtColor(cv2.resize(image, (32, 24), interpolation=cv2.INTER_AREA), cv2.COLOR_RGB2GRAY),
+            NOTE_FIELD: np.array(hand.marks.found, np.uint8),
         }
 
     def picture(self, fields: Arrays, file: InputFile | None) -> Array:
@@ -115,11 +109,9 @@ class Hands(PeopleKind):
     def steps(self, file: InputFile, template: Arrays) -> Arrays:
         image = read_image(file.name, file.data, self.shrink)
         steps = {"photograph": image}
-        outline = next(outlines(image))
-        if not isinstance(outline, BadFileError):
-            corners = np.array([_pixel(point) for point in outline])
-            steps["segmented"] = cv2.fillPoly(np.zeros(image.shape[:2], np.uint8), [corners], (255,))
         with suppress(BadFileError):
+            corners = np.array([_pixel(point) for point in next(outlines(image))])
+            steps["segmented"] = cv2.fillPoly(np.zeros(image.shape[:2], np.uint8), [corners], (255,))
             fields = self.describe(file, template)
             steps["tips, valleys, pivots"] = _with_landmarks(image)
             steps["silhouette"] = 255 - fields["silhouette"]

@@ -1,83 +1,43 @@
 """Finger tips, valleys and pivots on an outline. Points are complex; fingers run from the thumb to the little one."""
 
-from dataclasses import dataclass
-from itertools import pairwise
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from itertools import pairwise, product
+from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from distsub.arrays import Array
-from distsub.errors import BadFileError
-from distsub.hands.points import evenly, mirrored
+from distsub.hands.outlines import OPEN_NOTCHES, Palm, enclosed_areas, peaks, steps_for
+from distsub.hands.points import direction, mirrored, principal_axis
 
 THUMB, INDEX, MIDDLE, RING, LITTLE = range(5)
 FINGERS = 5
 
-#: The outline is taken at so many even steps, and blurred by so many of them to lose the pixels' staircase.
-_POINTS = 1400
-_BLUR = 1.5
-#: The palm's radius is measured on an image that is so many times smaller.
-_COARSER = 4
-
 #: In palm radii: a tip is tested against the two points this far from it along the outline. They must be
-#: no further apart than a finger is wide, and the tip must stand this high above them.
-_TIP_REACH = 0.75
-_WIDEST_FINGER = 0.78
-_LEAST_TIP_HEIGHT = 0.5
+#: no further apart than a finger is wide, and the tip must stand this high above them and enclose this area.
+_TIP_REACH = 0.7
+_LEAST_TIP_AREA = 0.06
+_WIDEST_FINGER = 0.8
+_LEAST_TIP_HEIGHT = 0.42
 _MOST_TIPS = 10
 #: Points within about this share of a valley's depth belong to its floor.
-_FLOOR = 0.02
-#: The valleys that bound each finger. That of the thumb lies too far down the palm to bound the index finger.
-_VALLEYS_BESIDE = ([0], [1], [1, 2], [2, 3], [3])
+_FLOOR = 0.04
+#: The valleys between the four fingers that bound each of them. That of the thumb lies too far down the palm.
+_VALLEYS_BESIDE = ([0], [0, 1], [1, 2], [2])
 #: A finger turns about its knuckle, which lies this share of its length inside the palm.
 _KNUCKLE = np.array([0.45, 0.25, 0.25, 0.25, 0.25])
+#: A thumb that is not seen is taken to lie along the palm, with its valley, its tip and its root at these shares of
+#: the way from the wrist to the index finger.
+_HIDDEN_THUMB = np.array([0.9, 0.8, 0.7])
 
 
-def _smoothed(loop: Array, sigma: float) -> Array:
-    """A Gaussian blur along a closed curve."""
-    gains = np.exp(-2 * (np.pi * sigma * np.fft.fftfreq(len(loop))) ** 2)
-    return np.fft.ifft(np.fft.fft(loop) * gains)
+class Found(IntEnum):
+    """How much of a hand was seen. The other landmarks are put where a usual hand has them."""
 
-
-def _area(loop: Array) -> float:
-    """Positive if the loop runs from the real axis towards the imaginary one."""
-    return float((loop.conj() * np.roll(loop, -1)).imag.sum() / 2)
-
-
-def _even_loop(outline: Array) -> Array:
-    """The outline at even steps, smooth, and running clockwise in the image."""
-    closed = np.append(outline, outline[0])
-    loop = _smoothed(evenly(closed, _POINTS + 1)[:-1], _BLUR)
-    return loop if _area(loop) > 0 else loop[::-1]
-
-
-def _palm_radius(loop: Array) -> float:
-    """Of the largest circle within the outline."""
-    from_corner = np.column_stack([loop.real - loop.real.min(), loop.imag - loop.imag.min()])
-    corners = (from_corner / _COARSER + 1).astype(np.int32)
-    last_column, last_row = corners.max(0)
-    canvas = np.zeros((last_row + 2, last_column + 2), np.uint8)  # with an empty border
-    filled = cv2.fillPoly(canvas, [corners[::_COARSER].copy()], (1,))
-    return _COARSER * float(cv2.distanceTransform(filled, cv2.DIST_L2, cv2.DIST_MASK_5).max())
-
-
-def _tips(loop: Array, radius: float) -> Array:
-    """Where the outline turns back on itself around something as narrow as a finger."""
-    step = np.abs(np.diff(loop)).mean()
-    reach = max(1, round(_TIP_REACH * radius / step))
-    before = np.roll(loop, reach)
-    after = np.roll(loop, -reach)
-    convex = ((loop - before).conj() * (after - loop)).imag > 0
-    narrow = np.abs(after - before) < _WIDEST_FINGER * radius
-    heights = np.abs(loop - (before + after) / 2) / radius
-    heights[~(convex & narrow)] = 0
-    tips: list[int] = []
-    while len(tips) < _MOST_TIPS and heights.max() > _LEAST_TIP_HEIGHT:
-        tip = int(heights.argmax())
-        tips.append(tip)
-        same_finger = np.arange(tip - reach, tip + reach) % len(loop)
-        heights[same_finger] = 0
-    return np.sort(tips)
+    ALL = 0
+    NO_THUMB = 1
+    NO_FINGERS = 2
 
 
 @dataclass(frozen=True)
@@ -87,15 +47,13 @@ class Landmarks:
     outline: Array  #: from the wrist, round the thumb and the fingers, to the wrist
     tips: Array  #: (5,) positions in the outline
     valleys: Array  #: (4,) likewise
-    roots: Array  #: (5, 2) where each finger leaves the palm, on both its edges
-    axes: Array  #: (5,) unit directions from base to tip
+    roots: Array  #: (5, 2) likewise: where each finger leaves the palm, on both its edges
+    webs: Array  #: (3,) points: where the four fingers join
     bases: Array  #: (5,) points
+    axes: Array  #: (5,) unit directions from base to tip
+    lengths: Array  #: (5,)
     left: bool
-
-    @property
-    def lengths(self) -> Array:
-        lengths: Array = ((self.outline[self.tips] - self.bases) / self.axes).real
-        return lengths
+    found: Found
 
     @property
     def pivots(self) -> Array:
@@ -103,89 +61,119 @@ class Landmarks:
         return pivots
 
 
-def _valleys(outline: Array, tips: Array) -> Array:
+class _Finger(NamedTuple):
+    tip: int
+    roots: tuple[int, int]
+    axis: complex
+    base: complex
+
+
+def _tips(loop: Array, palm: Palm) -> Array:
+    """Where the outline turns back on itself around something as narrow as a finger."""
+    reach = steps_for(loop, _TIP_REACH * palm.radius)
+    before = np.roll(loop, reach)
+    after = np.roll(loop, -reach)
+    solid = enclosed_areas(loop, reach) > _LEAST_TIP_AREA * palm.radius**2
+    narrow = np.abs(after - before) < _WIDEST_FINGER * palm.radius
+    heights = np.abs(loop - (before + after) / 2) / palm.radius
+    return peaks(heights * (solid & narrow), _LEAST_TIP_HEIGHT, reach, _MOST_TIPS)
+
+
+def _valley(outline: Array, start: int, end: int) -> int:
     """Between two tips, the middle of the stretch that is furthest from both: a valley's floor may be flat."""
-    valleys = []
-    for start, end in pairwise(tips):
-        stretch = outline[start:end]
-        depths = np.abs(stretch - outline[start]) + np.abs(stretch - outline[end])
-        deepest = depths.max()
-        weights = np.exp((depths - deepest) / (_FLOOR * deepest))
-        valleys.append(round(np.average(np.arange(start, end), weights=weights)))
-    return np.array(valleys)
+    stretch = outline[start:end]
+    depths = np.abs(stretch - outline[start]) + np.abs(stretch - outline[end])
+    deepest = depths.max()
+    weights = np.exp((depths - deepest) / (_FLOOR * deepest))
+    return round(float(np.average(np.arange(start, end), weights=weights)))
 
 
-def _webs(outline: Array, valleys: Array) -> Array:
-    """The three distances from one valley to the next."""
-    distances: Array = np.abs(np.diff(outline[valleys]))
-    return distances
-
-
-def _finger(outline: Array, tip: int, valleys: Array) -> tuple[list[int], complex, complex]:
-    """Its roots, axis and base. Both edges are taken as long as the shorter one that ends in a valley."""
+def _finger(outline: Array, tip: int, valleys: Array) -> _Finger:
+    """Both edges are taken as long as the shorter one that ends in a valley."""
     to_valley = np.abs(valleys - tip).min()
     span = min(to_valley, tip, len(outline) - 1 - tip)
     steps = np.arange(span // 4, 4 * span // 5 + 1)  # without the round tip and the flare at the root
     midline = (outline[tip - steps] + outline[tip + steps]) / 2
     centre = midline.mean()
-    axis = np.sqrt(((midline - centre) ** 2).sum())  # the principal axis: squaring makes opposite offsets agree
-    towards_tip = np.sign(((outline[tip] - centre) / axis).real)
-    axis *= towards_tip / abs(axis)
+    axis = principal_axis(midline - centre, towards=outline[tip] - centre)
     highest_valley = max(((outline[valleys] - centre) / axis).real)
-    return [tip - span, tip + span], axis, centre + highest_valley * axis
+    return _Finger(tip, (tip - span, tip + span), axis, centre + highest_valley * axis)
 
 
-def _from_the_wrist(loop: Array, tips: Array) -> tuple[Array, Array]:
-    """The loop and its tips, counted from halfway between the last tip and the first."""
-    gap = (tips[0] - tips[-1]) % len(loop)
-    wrist = (tips[-1] + gap // 2) % len(loop)
-    return np.roll(loop, -wrist), (tips - wrist) % len(loop)
+def _hidden_thumb(outline: Array, index: _Finger, radius: float) -> tuple[_Finger, int]:
+    """With its valley."""
+    valley, tip, root = np.rint(index.roots[0] * _HIDDEN_THUMB).astype(int)
+    return _Finger(tip, (root, valley), index.axis, outline[tip] - radius * index.axis), valley
 
 
-def _hand_with(loop: Array, tips: Array) -> Landmarks:
-    """`tips` are five positions, in order round the loop."""
-    outline, tips = _from_the_wrist(loop, tips)
-    # The thumb's web is the widest. Seen from the palm with the fingers up, a left hand has its thumb on the left,
-    # where the loop starts.
-    webs = _webs(outline, _valleys(outline, tips))
-    left = bool(webs[0] > webs[-1])
+def _hand_with(outline: Array, tips: Array, radius: float, left: bool) -> Landmarks:
+    """`tips` are ascending positions: of five fingers, or of four without the thumb."""
+    # Seen from the palm with the fingers up, a left hand has its thumb on the left, where the loop starts.
     if not left:
         outline = mirrored(outline[::-1])
         tips = len(outline) - 1 - tips[::-1]
-    valleys = _valleys(outline, tips)
-    fingers = [_finger(outline, tip, valleys[beside]) for tip, beside in zip(tips, _VALLEYS_BESIDE, strict=True)]
-    roots, axes, bases = zip(*fingers, strict=True)
-    return Landmarks(outline, tips, valleys, np.array(roots), np.array(axes), np.array(bases), left)
+    valleys = np.array([_valley(outline, *pair) for pair in pairwise(tips)])
+    between = valleys[-3:]
+    four = [_finger(outline, tip, between[beside]) for tip, beside in zip(tips[-4:], _VALLEYS_BESIDE, strict=True)]
+    if len(tips) == FINGERS:
+        found = Found.ALL
+        thumb = _finger(outline, tips[THUMB], valleys[:1])
+    else:
+        found = Found.NO_THUMB
+        thumb, valley = _hidden_thumb(outline, four[0], radius)
+        valleys = np.append(valley, between)
+    all_tips, roots, axes, bases = map(np.array, zip(thumb, *four, strict=True))
+    lengths = ((outline[all_tips] - bases) / axes).real
+    return Landmarks(outline, all_tips, valleys, roots, outline[between], bases, axes, lengths, left, found)
 
 
-def _is_plausible(marks: Landmarks, radius: float) -> bool:
-    """Whether it has a hand's proportions. Lengths are in palm radii, and angles in radians."""
+def _has_four_fingers(marks: Landmarks, radius: float) -> bool:
+    """Whether they have a hand's proportions. Lengths are in palm radii, and angles in radians."""
     lengths = marks.lengths / radius
     long_fingers = lengths[[INDEX, MIDDLE, RING]]
-    none_cut_short = long_fingers.min() > 0.7 * long_fingers.max() and lengths.min() > 0.4 * lengths.max()
+    none_cut_short = long_fingers.min() > 0.6 * long_fingers.max() and lengths[LITTLE] > 0.4 * lengths[MIDDLE]
     suit_the_palm = 1 < lengths[MIDDLE] < 3
 
-    to_next_finger = np.angle(marks.axes[1:] / marks.axes[:-1])
-    none_crossed = to_next_finger.min() > -0.25
-    none_splayed = to_next_finger[THUMB] < 1.9 and to_next_finger[INDEX:].max() < 0.9
+    to_next_finger = np.angle(marks.axes[MIDDLE:] / marks.axes[INDEX:LITTLE])
+    side_by_side = to_next_finger.min() > -0.35 and to_next_finger.max() < 1
 
-    webs = _webs(marks.outline, marks.valleys) / radius
-    evenly_spaced = 0.6 < webs[0] < 2 and webs[1:].max() < 0.9
-    return bool(none_cut_short and suit_the_palm and none_crossed and none_splayed and evenly_spaced)
+    spacings = np.abs(np.diff(marks.webs)) / radius
+    rises = (np.diff(marks.webs) / marks.axes[INDEX:].mean()).real / radius
+    evenly_spaced = spacings.max() < min(1, 2 * spacings.min()) and np.abs(rises).max() < 0.6
+
+    # The little finger is the one whose tip is nearest to the heel of the palm.
+    heel = marks.webs.mean() - 2 * radius * marks.axes[INDEX:].mean()
+    ends_with_little = INDEX + np.abs(marks.outline[marks.tips[INDEX:]] - heel).argmin() == LITTLE
+    return bool(none_cut_short and suit_the_palm and side_by_side and evenly_spaced and ends_with_little)
 
 
-def find_landmarks(outline: Array) -> Landmarks:
-    loop = _even_loop(outline)
-    radius = _palm_radius(loop)
-    tips = _tips(loop, radius)
-    if len(tips) < FINGERS:
-        advice = "fingers touch, are bent or are missing" if len(tips) else "there is no open hand"
-        raise BadFileError(f"shows {len(tips)} separate fingers, not 5: {advice}")
-    # The corner of a sleeve or a bracelet can pass for a tip, so each run of five is tried. The likeliest starts
-    # after the widest gap, which is the wrist.
-    gaps_before = (tips - np.roll(tips, 1)) % len(loop)
-    for first in np.argsort(-gaps_before):
-        marks = _hand_with(loop, np.roll(tips, -first)[:FINGERS])
-        if _is_plausible(marks, radius):
+def _has_a_thumb(marks: Landmarks, radius: float) -> bool:
+    """Likewise."""
+    valley = (marks.outline[marks.valleys[THUMB]] - marks.webs.mean()) / (radius * marks.axes[INDEX:].mean())
+    beside_the_palm = -2.2 < valley.real < -0.25 and -2 < valley.imag < -0.3
+    suits_the_fingers = 0.2 < marks.lengths[THUMB] / marks.lengths[MIDDLE] < 1.25
+    points_away = -0.7 < np.angle(marks.axes[INDEX] / marks.axes[THUMB]) < 2
+
+    ends = marks.outline[marks.tips[[THUMB, LITTLE]]] + marks.outline[marks.valleys[[0, -1]]]
+    thumb_height, little_height = (ends / marks.axes[INDEX:LITTLE].mean()).real
+    return bool(thumb_height < little_height and beside_the_palm and suits_the_fingers and points_away)
+
+
+def find_landmarks(loop: Array) -> Landmarks | None:
+    """None if there are no four fingers. The corner of a sleeve can pass for a tip, so each run of tips is tried."""
+    palm = Palm.within(loop, OPEN_NOTCHES)
+    tips = _tips(loop, palm)
+    if len(tips) < FINGERS - 1:
+        return None
+    directions = np.exp(1j * np.angle(loop[tips] - palm.centre))
+    wrist = replace(palm, upright=direction(directions.sum())).wrist_on(loop)
+    loop = np.roll(loop, -wrist)
+    tips = np.sort((tips - wrist) % len(loop))
+    beside_wrist = steps_for(loop, palm.radius)
+    tips = tips[(tips > beside_wrist) & (tips < len(loop) - beside_wrist)]
+    runs = [tips[first : first + count] for count in (FINGERS, FINGERS - 1) for first in range(len(tips) - count + 1)]
+    for run, left in product(runs, (True, False)):
+        marks = _hand_with(loop, run, palm.radius, left)
+        if _has_four_fingers(marks, palm.radius) and (len(run) < FINGERS or _has_a_thumb(marks, palm.radius)):
             return marks
-    raise BadFileError("shows no five fingers of a hand's proportions: fingers touch, or one is bent or cut off")
+    return None

@@ -8,19 +8,19 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from distsub.arrays import Array
-from distsub.hands.landmarks import FINGERS, INDEX, LITTLE, THUMB, Landmarks
+from distsub.hands.landmarks import FINGERS, INDEX, LITTLE, THUMB, Found, Landmarks
+from distsub.hands.placement import Placement
 from distsub.hands.points import SUBPIXEL_BITS, as_pairs, evenly, from_pairs, mirrored, sampled, subpixel_corners
 
 #: The standard frame and the palmprint are squares of so many pixels.
 RESOLUTION = 200
 PALM_RESOLUTION = 64
 PIXELS = np.add.outer(1j * np.arange(RESOLUTION), np.arange(RESOLUTION)).astype(np.complex64)
-#: Where the middle of the fingers' valleys goes, and the hand's size there, which is about a finger's length.
-_ORIGIN = 112 + 93j
-_HAND_SIZE = 62.0
 #: The row at which the wrist is cut, and over how many rows the hand fades out before it.
 WRIST = 184
 _FADE_ROWS = 36
+#: An outline that sinks less than this as it runs inwards follows the edge of the photograph, and not of the hand.
+_CORNER = 0.3
 #: Room around the frame for fingers that are not turned yet.
 _MARGIN = 40
 
@@ -57,40 +57,6 @@ def _wrist_fade() -> Array:
 _FADE = _wrist_fade()
 
 
-@dataclass(frozen=True)
-class Placement:
-    """From the standard frame to the photograph, which is mirrored for a right hand."""
-
-    origin: complex
-    factor: complex  #: turns and scales
-    left: bool
-
-    @classmethod
-    def of(cls, marks: Landmarks) -> "Placement":
-        """The thumb moves too freely to have a say."""
-        valleys = marks.outline[marks.valleys[1:]]
-        across = valleys[-1] - valleys[0]
-        # The valleys lie close together and the fingers sway, so the direction is a blend of both.
-        by_valleys = -1j * across / abs(across) * np.exp(-0.25j)  # their line slopes towards the little finger
-        by_fingers = marks.axes[INDEX:].sum()
-        upright = by_valleys + 0.15 * by_fingers
-        size = (marks.lengths[INDEX:].sum() + 2 * abs(across)) / 5.2
-        turn = upright / abs(upright) * 1j
-        return cls(valleys.mean(), turn * size / _HAND_SIZE, marks.left)
-
-    def standard(self, marks: Landmarks) -> Landmarks:
-        return replace(
-            marks,
-            outline=(marks.outline - self.origin) / self.factor + _ORIGIN,
-            bases=(marks.bases - self.origin) / self.factor + _ORIGIN,
-            axes=marks.axes * abs(self.factor) / self.factor,
-        )
-
-    def photographed(self, points: Array) -> Array:
-        placed: Array = (points - _ORIGIN) * np.complex64(self.factor) + np.complex64(self.origin)
-        return placed if self.left else mirrored(placed)
-
-
 def _smoothstep(along: Array, start: float, end: float) -> Array:
     share = ((along - start) / (end - start)).clip(0, 1)
     smooth: Array = share * share * (3 - 2 * share)
@@ -100,8 +66,8 @@ def _smoothstep(along: Array, start: float, end: float) -> Array:
 def _without_bumps(offsets: Array) -> Array:
     """An edge's offsets from its finger's axis, held to their running median over half its length."""
     reach = len(offsets) // 4
-    windows = sliding_window_view(np.pad(offsets, reach, "reflect"), 2 * reach + 1)
-    medians = np.median(windows, axis=1)
+    reflected = np.concatenate([offsets[reach:0:-1], offsets, offsets[-2 : -2 - reach : -1]], dtype=np.float32)
+    medians = np.sort(sliding_window_view(reflected, 2 * reach + 1))[:, reach]
     return np.where(np.abs(offsets - medians) > _LEAST_BUMP, medians, offsets)
 
 
@@ -131,34 +97,40 @@ def _turned_outline(marks: Landmarks, turns: Array) -> Array:
     return np.concatenate(pieces)
 
 
+def _by_finger(values: Array) -> Array:
+    """(finger, 1, 1), in single precision."""
+    return values.astype(np.complex64 if np.iscomplexobj(values) else np.float32)[:, None, None]
+
+
 def _unturned_pixels(marks: Landmarks, turns: Array) -> Array:
     """For each pixel of the result, where it lay before the fingers were turned."""
     block_centres = PIXELS[::_WARP_STEP, ::_WARP_STEP] + (_WARP_STEP - 1) / 2 * (1 + 1j)
-    from_pivots = block_centres[..., None] - marks.pivots  # (row, column, finger)
-    local = from_pivots / (marks.axes * np.exp(1j * turns))
-    to_bases = np.abs(marks.bases - marks.pivots)
+    from_pivots = block_centres - _by_finger(marks.pivots)
+    local = from_pivots * _by_finger(np.exp(-1j * turns) / marks.axes)
+    to_bases = _by_finger(np.abs(marks.bases - marks.pivots))
     bends = _smoothstep(local.real / to_bases, _BEND_START, _BEND_END)
-    shifts = from_pivots * (np.exp(-1j * turns * bends) - 1)
+    angles = _by_finger(turns) * bends
+    shifts = from_pivots * (np.cos(angles) - 1 - 1j * np.sin(angles))  # far quicker than a complex exponential
 
     # A pixel follows the fingers whose bones, from pivot to tip, are nearest.
-    to_bones = np.abs(local - local.real.clip(0, to_bases + marks.lengths))
-    shares = np.exp(-(to_bones - to_bones.min(-1, keepdims=True)) / _WARP_BLEND)
-    blended = (shares * shifts).sum(-1) / shares.sum(-1)
+    to_bones = np.abs(local - local.real.clip(0, to_bases + _by_finger(marks.lengths)))
+    shares = np.exp(-(to_bones - to_bones.min(0)) / _WARP_BLEND)
+    blended = (shares * shifts).sum(0) / shares.sum(0)
     fine = cv2.resize(as_pairs(blended), (RESOLUTION, RESOLUTION))
     return np.asarray(PIXELS + from_pairs(fine))
 
 
 def _steps_to_wrist(path: Array) -> int:
-    """How far along a path down the hand it reaches the wrist, or else its lowest point."""
-    rows = path.imag
-    return int(np.argmax(rows >= min(WRIST, rows.max())))
+    """How far along a path down the right of the hand it reaches the wrist, or turns in along the photograph's edge."""
+    last = np.argmax(path.imag >= min(WRIST, path.imag.max()))
+    return int(np.argmax((path.imag + _CORNER * path.real)[: last + 1]))
 
 
 def _contour(marks: Landmarks, outline: Array) -> Array:
     """435 points that correspond from hand to hand, from one end of the wrist's cut to the other."""
     thumb = marks.tips[THUMB]
     little = marks.tips[LITTLE]
-    first = thumb - _steps_to_wrist(outline[thumb::-1])
+    first = thumb - _steps_to_wrist(mirrored(outline[thumb::-1]))
     last = little + _steps_to_wrist(outline[little:])
     stops = np.sort([first, *marks.tips, *marks.valleys, last])
     pieces = []
@@ -210,7 +182,7 @@ def _texture(grey: Array, skin: Array) -> Array:
     logarithm = np.log(grey + _DARK_LEVEL)
     contrast = logarithm - _local_mean(logarithm, skin)
     detail = contrast.clip(-_MOST_CONTRAST, _MOST_CONTRAST) * skin
-    deviation = np.sqrt(np.square(detail).sum() / skin.sum() + 1e-9)
+    deviation = np.sqrt(np.square(detail).sum() / max(skin.sum(), 1) + 1e-9)
     texture: Array = (detail / deviation).clip(-_MOST_TEXTURE, _MOST_TEXTURE)
     return texture
 
@@ -233,12 +205,27 @@ class Hand:
     palm: Array  #: (PALM_RESOLUTION, PALM_RESOLUTION)
 
 
+def _turns(marks: Landmarks) -> Array:
+    """To the set angles, for the fingers that were found."""
+    turns = np.angle(_SET_AXES / marks.axes)
+    if marks.found == Found.NO_THUMB:
+        turns[THUMB] = 0
+    if marks.found == Found.NO_FINGERS:
+        turns[:] = 0
+    return turns
+
+
 def normalise(image: Array, found: Landmarks, turn_fingers: bool = True) -> Hand:
     placement = Placement.of(found)
-    marks = without_rings(placement.standard(found))
-    turns = np.angle(_SET_AXES / marks.axes) if turn_fingers else np.zeros(FINGERS)
+    marks = placement.standard(found)
+    if marks.found != Found.NO_FINGERS:
+        marks = without_rings(marks)
+    turns = _turns(marks) if turn_fingers else np.zeros(FINGERS)
     contour = _contour(marks, _turned_outline(marks, turns))
     silhouette = _silhouette(contour)
     sources = _unturned_pixels(marks, turns)
-    texture = _texture(_grey(image, placement, sources), _skin(silhouette, marks.outline, sources))
+    skin = _skin(silhouette, marks.outline, sources)
+    if marks.found == Found.NO_FINGERS:  # their seams would look alike in all such hands, and like no others
+        skin[PIXELS.imag < marks.webs.imag.max()] = 0
+    texture = _texture(_grey(image, placement, sources), skin)
     return Hand(marks, contour, silhouette * _FADE / 255, texture * _FADE, _palmprint(texture, marks.pivots))

@@ -21,6 +21,17 @@ def evenly(curve: Array, count: int) -> Array:
     return points
 
 
+def direction(offset: complex) -> complex:
+    """Of unit length, even if the offset has none."""
+    return complex(np.exp(1j * np.angle(offset)))
+
+
+def principal_axis(offsets: Array, towards: complex) -> complex:
+    """The unit direction along which they spread most, on the side of `towards`."""
+    axis = complex(np.exp(0.5j * np.angle((offsets**2).sum())))  # squaring makes opposite offsets agree
+    return axis if (towards / axis).real >= 0 else -axis
+
+
 def as_pairs(points: Array) -> Array:
     """(..., 2) float32: column and row."""
     return points.astype(np.complex64).view(np.float32).reshape(*points.shape, 2)

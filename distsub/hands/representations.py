@@ -12,10 +12,6 @@ from distsub.hands.points import as_pairs, from_pairs, sampled
 #: A texture is stored in so many steps to a standard deviation.
 TEXTURE_STEPS = 30
 
-#: Added to a texture's local variance and to its gradient's strength, so that smooth skin is not blown up to noise.
-_VARIANCE_FLOOR = 0.3
-_STRENGTH_FLOOR = 0.02
-
 #: A distance signature has so many circles, each sampled at so many angles, of which it keeps so many harmonics.
 _CIRCLES = 20
 _ANGLES = 128
@@ -30,7 +26,7 @@ def silhouettes(stored: Arrays) -> Array:
     return stored["silhouette"] / np.float32(255)
 
 
-def _in_deviations(texture: Array) -> Array:
+def in_deviations(texture: Array) -> Array:
     return texture / np.float32(TEXTURE_STEPS)
 
 
@@ -38,25 +34,6 @@ def appearances(stored: Arrays, alpha: float) -> Array:
     """Equation 3.2."""
     appearance: Array = silhouettes(stored) + stored["texture"] * np.float32(alpha / TEXTURE_STEPS)
     return appearance
-
-
-def _doubled_gradient(texture: Array) -> Array:
-    """(2, row, column): the gradient with its angle doubled, so that both banks of a crease agree."""
-    local_variance = cv2.GaussianBlur(texture * texture, (25, 25), 6)
-    levelled = texture / np.sqrt(local_variance + _VARIANCE_FLOOR)
-    down, right = np.gradient(cv2.GaussianBlur(levelled, (7, 7), 1))
-    squared = np.array([right * right - down * down, 2 * right * down])
-    strength = np.sqrt(right**2 + down**2)
-    return np.asarray(squared / (strength + _STRENGTH_FLOOR))
-
-
-def line_directions(stored: Arrays) -> list[Array]:
-    """Two images, cos 2a and sin 2a of the texture's gradient times its strength.
-
-    Pooled, they say which way the creases run, and stay alike when a crease shifts by its own width.
-    """
-    cosines, sines = np.stack([_doubled_gradient(texture) for texture in _in_deviations(stored["texture"])], 1)
-    return [cosines, sines]
 
 
 def _circles() -> Array:
@@ -99,6 +76,6 @@ def warped_textures(stored: Arrays, mean_contour: Array) -> Array:
     all_sources = from_pairs(spline @ stored["contour"][:, ::_CONTROL_STEP])
     warped = []
     for texture, sources in zip(stored["texture"], all_sources, strict=True):
-        smooth = cv2.GaussianBlur(_in_deviations(texture), (0, 0), 1)
+        smooth = cv2.GaussianBlur(in_deviations(texture), (0, 0), 1)
         warped.append(sampled(smooth, sources.reshape(_WARPED_RESOLUTION, _WARPED_RESOLUTION)))
     return np.array(warped)

@@ -8,15 +8,14 @@ from PIL import Image
 from distsub.arrays import stacked
 from distsub.errors import BadFileError
 from distsub.hands import representations
+from distsub.hands.finding import find_hand
 from distsub.hands.images import read_image
 from distsub.hands.kind import Hands
-from distsub.hands.landmarks import find_landmarks
-from distsub.hands.segmentation import outlines
 from distsub.hands.synthetic import hand_photograph
 from distsub.kinds.base import InputFile
 
 PHOTOGRAPH = hand_photograph(0, 3, 0, 1.0)
-MARKS = find_landmarks(next(outlines(PHOTOGRAPH)))
+MARKS = find_hand(PHOTOGRAPH)
 BACKGROUND = np.median(PHOTOGRAPH, axis=(0, 1)).tolist()
 
 
@@ -98,16 +97,14 @@ def test_turning_the_fingers_undoes_their_movement():
     assert spreads[0] < 0.6 * spreads[1]
 
 
-TIPS = MARKS.outline[MARKS.tips]
-
-
 @pytest.mark.parametrize(
     ("data", "cause"),
     [
-        (saved(painted(TIPS[2], TIPS[3], PHOTOGRAPH[240, 320].tolist(), 22)), "fingers touch"),
-        (saved(painted(TIPS[4], MARKS.bases[4] + 25 * MARKS.axes[4], BACKGROUND, 44)), "4 separate fingers"),
         (saved(np.full((100, 100), 30, np.uint8)), "no hand"),
+        (saved(np.full((3, 300), 30, np.uint8)), "too narrow"),
         (saved(cv2.circle(np.zeros((300, 300), np.uint8), (150, 150), 90, 255, -1)), "no open hand"),
+        (saved(cv2.line(np.zeros((300, 300), np.uint8), (80, 150), (220, 150), 255, 90)), "no open hand"),
+        (saved(cv2.rectangle(np.zeros((300, 300), np.uint8), (40, 100), (260, 200), 255, -1)), "no open hand"),
         (VARIANTS["jpeg"][:5000], "cut short"),
         (b"GIF89a", "not a JPEG"),
     ],
