@@ -66,8 +66,7 @@ def test_every_method_recognises_and_the_tables_are_made(people, tmp_path):
     ]
     rates = {each["method"]: each["rank1"] for each in results if each["method"] != "thumbnail"}
     assert rates[kind] == 100
-    # Procedural palms differ little, so the palm methods need only beat twice the chance rate.
-    assert {name: rate for name, rate in rates.items() if rate < (200 / PEOPLE if "palm" in name else 40)} == {}
+    assert {name: rate for name, rate in rates.items() if rate < 40} == {}
 
 
 def test_failures_are_misses_and_the_report_shows_them(people, tmp_path):
