@@ -1,4 +1,4 @@
-"""python -m benchmarks DATA [NAME...]: DATA holds psb/, faces/ and hands/; galleries are cached in DATA/work."""
+"""python -m benchmarks DATA [NAME...]: DATA holds the research data; galleries are cached in DATA/work."""
 
 import argparse
 from importlib import import_module
@@ -21,6 +21,7 @@ LONG = [
     "parts",
     "faces",
     "hands",
+    "strangers",
 ]
 
 parser = argparse.ArgumentParser(description=__doc__)

@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 from itertools import combinations
-from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -19,8 +18,6 @@ ROC_RATES = np.logspace(-4, 0, 17)
 #: The most genuine and impostor distances that are kept for histograms.
 _GENUINE_KEPT = 2000
 _IMPOSTORS_KEPT = 5000
-#: A quantile is read off the sample only if this many distances lie below it.
-_LEAST_IN_TAIL = 5
 
 
 def enrolments(people: Array, enrolled: int, most_folds: int) -> list[Array]:
@@ -188,25 +185,3 @@ def _roc(genuine: Array, impostor: Array) -> Array:
     thresholds = np.append(impostor, accepting_all)[impostors_accepted]
     rejected: Array = 1 - np.searchsorted(genuine, thresholds) / len(genuine)
     return rejected
-
-
-def threshold_for(impostor: Array, rate: float, cosine: bool) -> float:
-    """A distance under which this share of impostors fall.
-
-    Where the sample is too small to show that, it is taken from a normal fit to the distances' logarithms or,
-    since cosine distances end at 2, to their log odds.
-    """
-    seen = float(np.quantile(impostor, rate, method="lower"))
-    if rate * len(impostor) >= _LEAST_IN_TAIL:
-        return seen
-    distances = impostor.astype(float).clip(1e-9)
-    if not cosine:
-        return min(seen, _log_normal_quantile(distances, rate))
-    distances = distances.clip(max=2 - 1e-9)
-    odds = _log_normal_quantile(distances / (2 - distances), rate)
-    return min(seen, 2 * odds / (1 + odds))
-
-
-def _log_normal_quantile(values: Array, share: float) -> float:
-    logarithms = np.log(values)
-    return math.exp(logarithms.mean() + logarithms.std() * NormalDist().inv_cdf(share))

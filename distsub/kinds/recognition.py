@@ -4,12 +4,13 @@ import math
 from abc import abstractmethod
 from dataclasses import dataclass
 from functools import partial
+from typing import ClassVar
 
 import numpy as np
 
 from distsub.arrays import Array, Arrays
 from distsub.errors import DistsubError
-from distsub.evaluation.biometric import enrolments
+from distsub.kinds.calibration import calibrate
 from distsub.kinds.enrolment import Enrolment, view_classes
 from distsub.kinds.method import Basis, Method, Projector, Training
 from distsub.matching import Converted, Matcher
@@ -27,12 +28,9 @@ _MOST_SUPERVISED_NUMBERS = 1 << 26
 _WIDEST_STEP = 4096
 #: Rows and columns of the blocks of thesis 4.4.1.2.
 _BLOCK_GRID = (4, 3)
+#: The metrics that a rotation of the features leaves alone.
+_BLIND_TO_TURNS = ("cosine", "l2", "squared")
 _TRANSFORMS = {"dft": transforms.dft, "dct": transforms.dct}
-# Thresholds come from people who are held out in turn.
-_CALIBRATION_FOLDS = 4
-_CALIBRATION_ENROLLED = 4
-_STRANGERS_A_FOLD = 500
-_ENOUGH_IMPOSTORS = 20_000
 
 
 def _flat(samples: Array) -> Array:
@@ -54,6 +52,10 @@ class Recognition(Method):
     metric: str = one_of("cosine", "l1", "l2", "squared", "points")
     seed: int = between(0, 0, 2**32 - 1)
 
+    #: Thresholds allow for impostors that spread this much further than those held out, as some galleries' do.
+    caution: ClassVar[float] = 1.2
+
+    revision = 2
     rules = ("nearest",)
     feature_dimensions = ("feature",)
     supervised = True
@@ -86,7 +88,8 @@ class Recognition(Method):
         views = training.fields.map(self.views).collect(kept)
         if step := self.fit_step(features, people, views):
             basis |= {"step_mean": step.mean, "step_matrix": step.matrix}
-        return basis | {"width": np.array([width]), "impostors": self._impostors(features, people, views)}
+        impostors = calibrate(self.metric, self.fit_step, self.caution, features, people, views)
+        return basis | impostors | {"width": np.array([width])}
 
     def _part(self, number: int, stored: Arrays) -> Array:
         return _flat(self.represent(stored)[number])
@@ -128,15 +131,17 @@ class Recognition(Method):
         transform = _TRANSFORMS[self.subspace.removeprefix("block-")]
         return transform(part, self.order, axes)
 
-    def fit_step(self, features: Array, people: Array, views: Array) -> Step | None:
+    def fit_step(self, features: Array, people: Array, views: Array, firmer: float = 1) -> Step | None:
+        """`firmer` multiplies the shrinkage."""
         if self.step == "none" or features.shape[1] > _WIDEST_STEP or len(features) < 2:
             return None
         classes = view_classes(people, views)
+        shrinkage = firmer * self.shrinkage
         if not self.blocks_vote:
-            return fit_step(features, classes, self.shrinkage, self.step == "lda")
+            return fit_step(features, classes, shrinkage, self.step == "lda", self.metric in _BLIND_TO_TURNS)
         from scipy.linalg import block_diag
 
-        steps = [fit_step(part, classes, self.shrinkage, False) for part in np.split(features, self.voting_blocks, 1)]
+        steps = [fit_step(part, classes, shrinkage, False) for part in np.split(features, self.voting_blocks, 1)]
         return Step(np.concatenate([each.mean for each in steps]), block_diag(*(each.matrix for each in steps)))
 
     def stored_step(self, basis: Basis) -> Step | None:
@@ -146,25 +151,6 @@ class Recognition(Method):
 
     def enrol(self, step: Step | None, features: Array, people: Array, views: Array) -> Enrolment:
         return Enrolment.of(self.metric, step, features, people, views)
-
-    def _impostors(self, features: Array, people: Array, views: Array) -> Array:
-        """Sorted distances of strangers from enrolled people, under a step that has not seen the strangers."""
-        distinct, numbers = np.unique(people, return_inverse=True)
-        if len(distinct) < 3:
-            return np.empty(0, np.float32)
-        first_samples = enrolments(people, _CALIBRATION_ENROLLED, 1)[0]
-        found = []
-        for fold in range(min(_CALIBRATION_FOLDS, len(distinct))):
-            known = numbers % _CALIBRATION_FOLDS != fold
-            step = self.fit_step(features[known], people[known], views[known])
-            enrolled = known & first_samples
-            enrolment = self.enrol(step, features[enrolled], people[enrolled], views[enrolled])
-            found.append(enrolment.distances(features[~known][:_STRANGERS_A_FOLD]).ravel())
-            if sum(map(len, found)) >= _ENOUGH_IMPOSTORS:
-                break
-        impostors = np.sort(np.concatenate(found))
-        stride = len(impostors) // (10 * _ENOUGH_IMPOSTORS) + 1
-        return impostors[::stride]
 
     def matcher(self, basis: Basis, rule: str) -> Matcher:
         if step := self.stored_step(basis):

@@ -2,10 +2,9 @@ from statistics import NormalDist
 
 import numpy as np
 import pytest
-from scipy.special import ndtri
 from sklearn.metrics import roc_curve, top_k_accuracy_score
 
-from distsub.evaluation.biometric import Trial, enrolments, equal_error, rates, threshold_for
+from distsub.evaluation.biometric import Trial, enrolments, equal_error, rates
 
 
 def test_folds_enrol_the_first_samples_first_and_then_every_other_choice():
@@ -34,27 +33,3 @@ def test_misses_and_ties_count_against_and_strangers_only_as_impostors():
     found = rates(Trial(distances, np.array([0, 1, 0, -1]), misses=1))
     assert (found.probes, found.cmc[0], found.cmc[-1]) == (4, 0.5, 0.75)
     assert equal_error(np.array([0.0, 1]), np.array([3.0, 4])) == (0, 2)
-
-
-def normal_sample(count):
-    """Its quantiles, evenly spaced, so that no luck of the draw needs allowing for."""
-    return ndtri((np.arange(count) + 0.5) / count)
-
-
-@pytest.mark.parametrize("count", [300, 200_000])
-@pytest.mark.parametrize("cosine", [True, False])
-def test_a_threshold_admits_the_wanted_share_even_from_a_small_sample(count, cosine):
-    distances = np.exp(0.5 * normal_sample(count) - 1)
-    if cosine:  # then it is the odds that are log-normal
-        distances = 2 * distances / (1 + distances)
-    threshold = threshold_for(distances, 1e-4, cosine)
-    if cosine:
-        threshold /= 2 - threshold
-    assert NormalDist(-1, 0.5).cdf(np.log(threshold)) == pytest.approx(1e-4, rel=0.05)
-
-
-def test_a_threshold_follows_the_sample_where_its_tail_is_heavier_than_a_normal_one():
-    impostors = np.exp(0.1 * normal_sample(1000))
-    impostors[:10] = np.arange(1, 11) / 100
-    assert threshold_for(impostors, 1e-4, cosine=False) == 0.01
-    assert threshold_for(impostors, 0.008, cosine=False) == 0.08

@@ -42,8 +42,7 @@ def test_query_names_the_person_or_nobody_and_verify_decides(people):
     _, folder = people
     opened, probes = distsub.Index(folder / "index"), sorted((folder / "all").glob("s*/*"))
     named = [each["person"] for each in opened.query(probes)]
-    mistaken = {path.parent for name, path in zip(named[PEOPLE:], probes[PEOPLE:], strict=True) if name}
-    assert len(mistaken) <= 1  # a look-alike's samples all fail together, so people are counted
+    assert not any(named[PEOPLE:])
     assert all(name in (None, path.parent.name) for name, path in zip(named[:PEOPLE], probes, strict=False))
     assert named[:PEOPLE].count(None) <= 2
     probe = next(path for name, path in zip(named, probes, strict=True) if name)

@@ -9,6 +9,7 @@ from PIL import Image
 
 import distsub
 from tests.helpers import SHARED
+from tests.kinds.strangers import Crowd
 
 pytestmark = pytest.mark.slow
 
@@ -19,6 +20,14 @@ def rates(index, enrol, **options):
 
 def turned(image, rng):
     return image.rotate(rng.uniform(0, 360), Image.Resampling.BILINEAR, True, translate=tuple(rng.uniform(-20, 20, 2)))
+
+
+def in_grey(image, _):
+    return image.convert("L")
+
+
+def at_a_third(image, _):
+    return image.reduce(3)
 
 
 def altered_copy(source, out, alter):
@@ -38,12 +47,21 @@ def test_real_hands(data, tmp_path):
     assert found["eer"] <= 0.5
 
 
-@pytest.mark.parametrize(
-    ("alter", "least"), [(turned, 99), (lambda image, _: image.reduce(3), 96)], ids=["turned", "a third"]
-)
+@pytest.mark.parametrize(("alter", "least"), [(turned, 99.4), (in_grey, 99), (at_a_third, 96)])
 def test_real_hands_altered(data, tmp_path, alter, least):
-    distsub.index(altered_copy(data / "hands", tmp_path / "source", alter), tmp_path / "index", kind="hand")
+    made = distsub.index(altered_copy(data / "hands", tmp_path / "source", alter), tmp_path / "index", kind="hand")
+    assert made["models"] >= 0.99 * 192
     assert rates(tmp_path / "index", 2)["rank1"] >= least
+
+
+@pytest.mark.parametrize("alter", [None, turned], ids=["as taken", "turned"])
+def test_hands_held_freely(data, tmp_path, alter):
+    source = altered_copy(data / "free-hands", tmp_path / "source", alter) if alter else data / "free-hands"
+    assert distsub.index(source, tmp_path / "index", kind="hand")["models"] >= 0.95 * 185
+    assert rates(tmp_path / "index", 1)["rank1"] >= 90
+    fields = distsub.open_index(tmp_path / "index")
+    is_left = np.array(["left" in name for name in fields["model"].values])
+    assert (fields["side"].values == is_left).mean() >= 0.98
 
 
 def test_kinect_faces(data, tmp_path):
@@ -78,3 +96,7 @@ def test_simulated_set_c_with_the_basis_of_b(data, tmp_path):
         basis=tmp_path / "b",
     )
     assert rates(tmp_path / "c", 1)["rank1"] >= 96
+    errors = Crowd(tmp_path / "c").errors(200, each=2, galleries=1)
+    assert errors.named <= 1
+    assert errors.accepted <= 0.1
+    assert errors.rejected <= 20

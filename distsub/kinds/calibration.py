@@ -1,0 +1,90 @@
+"""How near strangers come to enrolled people, found by holding some of the training people out in turn."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from itertools import combinations
+
+import numpy as np
+
+from distsub.arrays import Array, Arrays
+from distsub.evaluation.biometric import enrolments
+from distsub.evaluation.thresholds import Impostors
+from distsub.kinds.enrolment import Enrolment, view_classes
+from distsub.subspaces.supervised import Step
+
+#: The names in a basis of the impostors of people whom the step has seen, and of people who were enrolled since.
+#: Strangers come nearer to the latter, with whom they share all that the training people lack.
+SEEN = "impostors_of_seen"
+UNSEEN = "impostors_of_unseen"
+
+_FEWEST_PEOPLE = 3
+#: With up to so many people, each pair is held out.
+_ALL_PAIRS = 5
+_FOLDS = 4
+#: With fewer people, they are dealt into folds several times, or too few pairs would be held out together.
+_MANY_PEOPLE = 24
+_DEALS = 3
+#: So many samples of each person take part, and so many people of a fold.
+_MOST_SAMPLES = 4
+_MOST_STRANGERS = 250
+_ENOUGH_PAIRS = 20_000
+#: A step that has one sample of each person spreads strangers this much further than one with fewer people does.
+_WITHOUT_REPEATS = 1.1
+
+#: From features, people, views and a factor for the shrinkage.
+FitStep = Callable[[Array, Array, Array, float], Step | None]
+
+
+@dataclass
+class _Tally:
+    """The distances of strangers from enrolled people, and the pairs of people that they are between."""
+
+    distances: list[Array] = field(default_factory=list)
+    pairs: Array = field(default_factory=lambda: np.empty(0, complex))
+
+    def add(self, distances: Array, strangers: Array, enrolled: Array) -> None:
+        """`distances` is (stranger's sample, enrolled person)."""
+        self.distances.append(distances[strangers[:, None] != enrolled])
+        first, second = np.meshgrid(np.unique(strangers), enrolled)
+        unordered = np.minimum(first, second) + 1j * np.maximum(first, second)
+        self.pairs = np.union1d(self.pairs, unordered[first != second])
+
+    def summary(self, metric: str, caution: float) -> Array:
+        return np.array(Impostors.of(np.concatenate(self.distances), len(self.pairs), metric == "cosine", caution))
+
+
+def _held_out(count: int) -> list[Array]:
+    """Folds of people, by number."""
+    if count <= _ALL_PAIRS:
+        sizes = (1, 2) if count == _FEWEST_PEOPLE else (2,)  # a step that has seen one person says little
+        return [np.array(fold) for size in sizes for fold in combinations(range(count), size)]
+    rng = np.random.default_rng(0)
+    deals = [rng.permutation(count) for _ in range(1 if count >= _MANY_PEOPLE else _DEALS)]
+    return [fold[:_MOST_STRANGERS] for deal in deals for fold in np.array_split(deal, min(_FOLDS, count // 2))]
+
+
+def calibrate(metric: str, fit_step: FitStep, caution: float, features: Array, people: Array, views: Array) -> Arrays:
+    """The two kinds of impostors, as arrays for a basis. Too few people give none."""
+    distinct, people = np.unique(people, return_inverse=True)
+    everyone = np.arange(len(distinct))
+    if len(everyone) < _FEWEST_PEOPLE:
+        return {}
+    [takes_part] = enrolments(people, _MOST_SAMPLES, 1)
+    seen = _Tally()
+    unseen = _Tally()
+    for fold in _held_out(len(everyone)):
+        is_stranger = np.isin(people, fold)
+        # The ridge grows with the people, and the distances with it, so it is kept at that of the whole set.
+        firmer = (len(everyone) - 1) / max(len(everyone) - len(fold) - 1, 1)
+        step = fit_step(features[~is_stranger], people[~is_stranger], views[~is_stranger], firmer)
+        enrolment = Enrolment.of(metric, step, features[takes_part], people[takes_part], views[takes_part])
+        probes = is_stranger & takes_part
+        distances = enrolment.distances(features[probes])
+        is_seen = ~np.isin(everyone, fold)
+        seen.add(distances[:, is_seen], people[probes], everyone[is_seen])
+        unseen.add(distances[:, ~is_seen], people[probes], everyone[~is_seen])
+        if len(unseen.pairs) >= _ENOUGH_PAIRS:
+            break
+    if len(np.unique(view_classes(people, views))) == len(people):
+        caution *= _WITHOUT_REPEATS
+    return {SEEN: seen.summary(metric, caution), UNSEEN: unseen.summary(metric, caution)}
