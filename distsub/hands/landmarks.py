@@ -100,6 +100,21 @@ def _finger(outline: Array, tip: int, valleys: Array) -> _Finger:
     return _Finger(tip, (tip - span, tip + span), axis, centre + highest_valley * axis)
 
 
+def _from_its_knuckle(finger: _Finger, outline: Array, valleys: Array, upright: complex) -> _Finger:
+    """With its base as far from its knuckle as when it points upright, so that spreading does not lengthen it."""
+    depth = _KNUCKLE[MIDDLE] * abs(outline[finger.tip] - finger.base)
+    to_knuckle_line = max(((outline[valleys] - finger.base) / upright).real) - depth
+    steepness = max((finger.axis / upright).real, 0.5)
+    return finger._replace(base=finger.base + (to_knuckle_line / steepness + depth) * finger.axis)
+
+
+def _four_fingers(outline: Array, tips: Array, valleys: Array) -> list[_Finger]:
+    beside = [valleys[pair] for pair in _VALLEYS_BESIDE]
+    fingers = [_finger(outline, *each) for each in zip(tips, beside, strict=True)]
+    upright = direction(sum(finger.axis for finger in fingers[:3]))
+    return [_from_its_knuckle(finger, outline, own, upright) for finger, own in zip(fingers, beside, strict=True)]
+
+
 def _hidden_thumb(outline: Array, index: _Finger, radius: float) -> tuple[_Finger, int]:
     """With its valley."""
     valley, tip, root = np.rint(index.roots[0] * _HIDDEN_THUMB).astype(int)
@@ -114,7 +129,7 @@ def _hand_with(outline: Array, tips: Array, radius: float, left: bool) -> Landma
         tips = len(outline) - 1 - tips[::-1]
     valleys = np.array([_valley(outline, *pair) for pair in pairwise(tips)])
     between = valleys[-3:]
-    four = [_finger(outline, tip, between[beside]) for tip, beside in zip(tips[-4:], _VALLEYS_BESIDE, strict=True)]
+    four = _four_fingers(outline, tips[-4:], between)
     if len(tips) == FINGERS:
         found = Found.ALL
         thumb = _finger(outline, tips[THUMB], valleys[:1])

@@ -50,7 +50,8 @@ def bends(loop: Array, reach: float) -> Array:
     """The angle at each point between the chords of this length before and after it. It is negative in a notch."""
     steps = steps_for(loop, reach)
     arriving = loop - np.roll(loop, steps)
-    return np.angle(np.roll(arriving, -steps) * arriving.conj())
+    angles: Array = np.angle(np.roll(arriving, -steps) * arriving.conj())
+    return angles
 
 
 def enclosed_areas(loop: Array, steps: int) -> Array:

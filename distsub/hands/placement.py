@@ -50,7 +50,7 @@ class Placement:
         # The valleys lie close together and the fingers sway, so the direction is a blend of both and of the palm's.
         by_valleys = -1j * direction(across) * np.exp(-1j * _VALLEYS_SLOPE)
         by_fingers = marks.axes[INDEX:] @ _FINGERS_SAY
-        size = 0.21 * marks.lengths[INDEX:].sum() + 0.25 * abs(across)
+        size = 0.8 * marks.lengths[INDEX:LITTLE].mean() + 0.25 * abs(across)
         upwards = size * direction(by_valleys + by_fingers)
         upwards *= np.exp(1j * _lean((marks.outline[marks.tips[LITTLE] :] - origin) / upwards))
         return cls(origin, 1j * upwards / _HAND_SIZE, marks.left)

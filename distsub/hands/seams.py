@@ -71,7 +71,7 @@ def _best_path(gains: Array) -> Array:
             ahead[row, column] = max(gains[row, column] + best, 0)
 
     first = _STRIP_SIDE - _START_SIDE
-    column = first + np.argmax(ahead[0, first : _STRIP_SIDE + _START_SIDE + 1])
+    column = first + int(np.argmax(ahead[0, first : _STRIP_SIDE + _START_SIDE + 1]))
     path = np.empty(rows, np.int64)
     length = 0
     while ahead[length, column] > 0:
@@ -171,7 +171,7 @@ def parted_outline(image: Array, skin: Array) -> Array:
     ring = round(_RING * np.sqrt(area))
     skin, corner = masks.cropped(skin, ring + 2)
     corners = masks.largest_part(masks.closed(skin, ring), least_area)
-    hand = cv2.fillPoly(np.zeros_like(skin), [corners], (1,))
+    hand: Array = cv2.fillPoly(np.zeros_like(skin), [corners], (1,))
     seams = _seams(_Scene(image, corner, skin, hand), even_loop(corners @ [1, 1j]))
 
     # Cuts along both sides of a shadow leave a sliver, which would pass for a finger.

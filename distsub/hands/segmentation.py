@@ -66,7 +66,8 @@ def _redder_than(level: float) -> Array:
 def _passing(image: Array, tests: Array) -> Array:
     """Where three linear tests are all positive. OpenCV is far slower with any other number."""
     margins = cv2.transform(image, tests)  # bytes, so that negative values become zero
-    return cv2.inRange(margins, (1, 1, 1), (255, 255, 255)) & 1
+    passing: Array = cv2.inRange(margins, (1, 1, 1), (255, 255, 255))
+    return passing & 1
 
 
 def _by_redness(image: Array, share: float) -> Array:
