@@ -75,31 +75,37 @@ class Recognition(Method):
         return math.prod(_BLOCK_GRID) if self.blocks_vote else 1
 
     def fit(self, training: Training) -> Arrays:
-        basis = self._fit_subspaces(training)
-        width = self._features(basis, training.fields.peek()).shape[1]
+        first = training.fields.peek()
+        basis = self._fit_subspaces(training, first)
+        width = self._features(basis, first).shape[1]
         if self.metric == "points" and (width % 3 or self.step == "lda" or self.blocks_vote):
             raise DistsubError(
                 "the metric points is for features that are 3D points, as those of cloud and normals are"
             )
         place_by_class = np.argsort(np.argsort(training.classes, kind="stable"))
         kept = place_by_class < min(MOST_SUPERVISED, _MOST_SUPERVISED_NUMBERS // width)
-        features = training.fields.map(partial(self._features, basis)).collect(kept)
+        rows = training.fields.map(partial(self._view_and_features, basis)).collect(kept)
+        views = rows[:, 0].astype(int)
+        features = rows[:, 1:]
         people = training.classes[kept]
-        views = training.fields.map(self.views).collect(kept)
         if step := self.fit_step(features, people, views):
             basis |= {"step_mean": step.mean, "step_matrix": step.matrix}
         impostors = calibrate(self.metric, self.fit_step, self.caution, features, people, views)
         return basis | impostors | {"width": np.array([width])}
 
+    def _view_and_features(self, basis: Basis, stored: Arrays) -> Array:
+        """Side by side, so that one pass over the fields gives both."""
+        return np.hstack([self.views(stored)[:, None], self._features(basis, stored)], dtype=np.float32)
+
     def _part(self, number: int, stored: Arrays) -> Array:
         return _flat(self.represent(stored)[number])
 
-    def _fit_subspaces(self, training: Training) -> Arrays:
+    def _fit_subspaces(self, training: Training, first: Arrays) -> Arrays:
         basis: Arrays = {}
         if self.subspace not in SUBSPACES:
             return basis
         people = len(np.unique(training.classes))
-        for number, part in enumerate(self.represent(training.fields.peek())):
+        for number, part in enumerate(self.represent(first)):
             rows: Stream = training.fields.map(partial(self._part, number))
             # Directions past the number of people are mostly noise, which whitening would blow up.
             dimension = max(1, min(self.dimension, people, len(rows) // 2, part.size))

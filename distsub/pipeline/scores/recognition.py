@@ -17,10 +17,12 @@ from distsub.pipeline.gallery import Gallery, IndexedMethod
 from distsub.pipeline.scores.matrix_file import MatrixFile
 from distsub.pipeline.scores.samples import labelled_samples, make_folds
 from distsub.pipeline.scores.selection import Selection
-from distsub.pipeline.scores.trials import SFBS, MatrixRecogniser, Recogniser, StoredRecogniser, run_fold
+from distsub.pipeline.scores.trials import SFBS, Features, MatrixRecogniser, Recogniser, StoredRecogniser, run_fold
 from distsub.runtime.cluster import Cluster
 
 _SAMPLE_SECONDS = 2e-4
+#: Features up to this size, over all methods, are read once and go to the workers with the folds.
+_KEPT_BYTES = 32 << 20
 
 
 def _positions(sets: Iterable[Samples]) -> Array:
@@ -28,10 +30,17 @@ def _positions(sets: Iterable[Samples]) -> Array:
     return np.setdiff1d(np.concatenate([samples.models.ravel() for samples in sets]), [FAILED])
 
 
-def _recogniser(gallery: Gallery, indexed: IndexedMethod, probes: Array, views: str | None) -> StoredRecogniser:
+def _features(indexed: IndexedMethod, used: Array, room: int) -> Features:
+    fits = 4 * int(indexed.projection.basis["width"][0]) * len(used) <= room
+    return Features(indexed.models, used, indexed.models[used].read() if fits else None)
+
+
+def _recogniser(
+    gallery: Gallery, indexed: IndexedMethod, features: Features, probes: Array, views: str | None
+) -> StoredRecogniser:
     assert isinstance(indexed.method, Recognition)
     basis = None if gallery.has_seen(indexed, probes) else indexed.projection.basis
-    return StoredRecogniser(indexed.method, indexed.models, basis, views)
+    return StoredRecogniser(indexed.method, features, basis, views)
 
 
 def evaluate_recognition(
@@ -60,7 +69,8 @@ def evaluate_recognition(
     recognisers: list[Recogniser] = []
     for name in names:
         if name in stored:
-            recognisers.append(_recogniser(gallery, stored[name], probed, views))
+            features = _features(stored[name], used, _KEPT_BYTES // len(stored))
+            recognisers.append(_recogniser(gallery, stored[name], features, probed, views))
         else:
             recognisers.append(MatrixRecogniser(MatrixFile.open(Path(name), gallery, used)))
     gallery.require_on(cluster)

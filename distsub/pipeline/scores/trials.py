@@ -23,16 +23,31 @@ SFBS = "sfbs"
 
 
 @dataclass(frozen=True)
+class Features:
+    """Of the samples of a protocol, by gallery position. Those that are `kept` need not be read for each fold."""
+
+    models: ModelSet
+    positions: Array  #: ascending
+    kept: Array | None
+
+    def __getitem__(self, positions: Array) -> Array:
+        if self.kept is None:
+            return self.models[positions].read()
+        rows: Array = self.kept[np.searchsorted(self.positions, positions)]
+        return rows
+
+
+@dataclass(frozen=True)
 class StoredRecogniser:
     method: Recognition
-    models: ModelSet
+    features: Features
     basis: Group | None  #: if its supervised step has seen none of the probes, and so may be used as it is
     view_fusion: str | None  #: for samples of several views: data, features, or a fusion of their distances
 
     def distances(self, enrolled: Samples, probes: Samples) -> Array:
         """(probe, person)."""
-        known = [self.models[view].read() for view in enrolled.models.T]
-        asked = [self.models[view].read() for view in probes.models.T]
+        known = [self.features[view] for view in enrolled.models.T]
+        asked = [self.features[view] for view in probes.models.T]
         if self.view_fusion == "data":  # these representations and subspaces are linear, so this is the mean sample's
             known = [np.mean(known, axis=0)]
             asked = [np.mean(asked, axis=0)]
