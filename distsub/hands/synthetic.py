@@ -53,6 +53,8 @@ _PALM = np.concatenate(
         [-3 + 10.5j, -5.2 + 7j, -4.6 + 3j],  # up the ball of the thumb
     ]
 )
+#: How far its corners differ between people. The edge of real palms strays by about twice this, pose included.
+_PALM_SPREAD = 0.2
 #: The control points of the heart, head and life lines.
 _MAIN_LINES = np.array(
     [[4.6 + 2.2j, 0.5 + 2.4j, -2 + 0.2j], [-4.4 + 2j, -0.5 + 3j, 3 + 5j], [-4.4 + 2.4j, 0 + 4.5j, -0.8 + 9.5j]]
@@ -146,7 +148,8 @@ def _draw_hand(sketch: _Sketch, gene: Genes, difficulty: float) -> None:
     breadth = gene(0.94, 1.06)
     girth = gene(0.88, 1.02)
     reach = gene(0.94, 1.06)
-    palm = _PALM + _scatter(gene.family, _PALM.shape, 0.04) + _scatter(gene.sample, _PALM.shape, 0.06 * difficulty)
+    palm = _PALM + _scatter(gene.family, _PALM.shape, _PALM_SPREAD)
+    palm += _scatter(gene.sample, _PALM.shape, 0.06 * difficulty)
     sketch.add_skin(breadth * palm.real + 1j * palm.imag)
     held_together = gene.sample.random() < _HELD_TOGETHER * min(difficulty, 1)
     for average in _FINGERS:
