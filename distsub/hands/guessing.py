@@ -10,12 +10,14 @@ import numpy as np
 from distsub.arrays import Array
 from distsub.hands.landmarks import FINGERS, Found, Landmarks
 from distsub.hands.outlines import CLOSED_NOTCHES, FINGERS_START, Palm, bends, peaks, steps_for
+from distsub.hands.points import direction
 
 #: The longest finger ends between these distances from the palm's centre.
 _LEAST_REACH = 2.0
 _MOST_REACH = 3.8
-#: As shares of that reach: the heights of the fingers' middles and of their ends, and the hand's width at the first.
+#: As shares of that reach: three heights on the fingers, and the hand's width at the first.
 _MIDDLES = 0.55
+_BEYOND_THUMB = 0.6
 _ENDS = 0.75
 _NARROWEST = 0.4
 _WIDEST = 1.1
@@ -23,6 +25,8 @@ _WIDEST = 1.1
 _TIP_BEND = 1.0
 _NOTCH_BEND = 0.7
 _BEND_REACH = 0.3
+#: At the end of a seam the outline turns so sharply that it may seem to turn the other way.
+_HAIRPIN = 2.7
 
 #: Of a usual left hand, from the end of its midline: its webs, and its fingers' bases and lengths.
 _WEBS = np.array([-1.75 - 0.46j, -1.72 + 0.03j, -1.95 + 0.48j])
@@ -42,10 +46,17 @@ def _has_fingers(local: Array) -> bool:
 
 
 def _is_left(hand: Array, reach: float) -> bool:
-    """The thumb widens the palm, and the longer fingers are on its side. `hand` is measured from its midline."""
+    """The thumb's side has the wider palm, the longer fingers and the lowest notch. The midline is at zero."""
     palm = hand.imag[(hand.real > -0.2) & (hand.real < FINGERS_START)]
     ends = hand.imag[hand.real > _ENDS * reach]
-    return bool(palm.max() + palm.min() + 3 * ends.mean() < 0)
+    rightness = palm.max() + palm.min() + 3 * ends.mean()
+
+    angles = bends(hand, _BEND_REACH)
+    is_notch = (angles < -_NOTCH_BEND) | (angles > _HAIRPIN)
+    notches = hand[is_notch & (hand.real > -0.3) & (hand.real < _MIDDLES * reach)]
+    if len(notches):
+        rightness += 0.7 * np.sign(notches[notches.real.argmin()].imag)
+    return bool(rightness < 0)
 
 
 def _stops(hand: Array, reach: float) -> Array:
@@ -76,6 +87,9 @@ def _usual_landmarks(hand: Array, reach: float, palm: Palm, left: bool) -> Landm
 
 
 def _guessed(loop: Array, palm: Palm) -> Landmarks | None:
+    heights = palm.local(loop).real
+    beyond_thumb = loop[heights > _BEYOND_THUMB * heights.max()]
+    palm = replace(palm, upright=direction(beyond_thumb.mean() - palm.centre))
     local = palm.local(np.roll(loop, -palm.wrist_on(loop)))
     reach = local.real.max()
     starts_at_wrist = local[0].real < 0

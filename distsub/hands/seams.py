@@ -27,10 +27,10 @@ _NOTCH_BEND = 0.4
 _NOTCH_REACH = 0.15
 _NOTCH_LOWEST = 0.2
 _MOST_NOTCHES = 16
-#: A blunt end is at least this far up, and runs so nearly across that it gains this many of 2 reaches to the side.
+#: A blunt end is at least this far up, and at least this share of its length runs across the hand.
 _END_LOWEST = 1.5
-_BLUNT = 1.7
-#: Seams at the end that has fewer notches count only if they are this much longer in all.
+_BLUNT = 0.85
+#: Seams at the end of the outline that has fewer notches count only if they are this much longer in all.
 _CLOSED_SEAMS = 1
 #: No seam comes nearer to the palm's centre, where lines are creases.
 _SEAM_NEAREST = 0.6
@@ -113,8 +113,9 @@ def _mouths(scene: _Scene, loop: Array, palm: Palm) -> Array:
     notches = -bends(local, _NOTCH_REACH) * (local.real > _NOTCH_LOWEST)
     steps = steps_for(local, _NOTCH_REACH)
     onwards = np.roll(local, -steps) - np.roll(local, steps)
-    is_blunt_end = (local.real > _END_LOWEST) & (onwards.imag > _BLUNT * _NOTCH_REACH)
+    is_blunt_end = (local.real > _END_LOWEST) & (onwards.imag > _BLUNT * 2 * _NOTCH_REACH)
     [lines] = scene.gains(palm.placed(local - _NOTCH_REACH)[None])
+    # A line just counts as a notch, so that a true notch beside it goes first.
     strengths = np.where(is_blunt_end, np.maximum(notches, _NOTCH_BEND + lines / 10), notches)
     return np.asarray(loop[peaks(strengths, _NOTCH_BEND, steps, _MOST_NOTCHES)])
 
