@@ -28,8 +28,10 @@ _DEALS = 3
 _MOST_SAMPLES = 4
 _MOST_STRANGERS = 250
 _ENOUGH_PAIRS = 20_000
-#: A step that has one sample of each person spreads strangers this much further than one with fewer people does.
-_WITHOUT_REPEATS = 1.1
+#: With one sample of each person, the step spreads strangers further for each person that it has, and so further than
+#: any fold shows. With up to so many people that is allowed for by this share, and with more by less.
+_FEW_WITHOUT_REPEATS = 10
+_WITHOUT_REPEATS = 0.25
 
 #: From features, people, views and a factor for the shrinkage.
 FitStep = Callable[[Array, Array, Array, float], Step | None]
@@ -86,5 +88,5 @@ def calibrate(metric: str, fit_step: FitStep, caution: float, features: Array, p
         if len(unseen.pairs) >= _ENOUGH_PAIRS:
             break
     if len(np.unique(view_classes(people, views))) == len(people):
-        caution *= _WITHOUT_REPEATS
+        caution *= 1 + _WITHOUT_REPEATS * min(_FEW_WITHOUT_REPEATS / len(everyone), 1)
     return {SEEN: seen.summary(metric, caution), UNSEEN: unseen.summary(metric, caution)}
