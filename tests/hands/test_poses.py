@@ -149,7 +149,9 @@ def test_a_hand_without_fingers_is_recognised_from_its_palm_and_the_user_is_told
         (source / f"p{person}/{sample}.bmp").write_bytes(saved(photograph, "BMP"))
     made = distsub.index(source, index, kind="hand", methods=list(Hands().methods))
     assert (made["failed"], [note["id"][:2] for note in made["notes"]]) == ([], ["p0", "p0", "p1", "p1"])
-    assert all(np.isfinite(row["eer"]) for row in distsub.evaluate(index, enrol=1, folds=1)["results"])
+    scores = distsub.evaluate(index, enrol=1, folds=1, report=tmp_path / "report.html")
+    assert all(np.isfinite(row["eer"]) for row in scores["results"])
+    assert "from the palm and the outline" in (tmp_path / "report.html").read_text()
 
     by_file, by_id, whole = distsub.query(index, source / "p0/0.bmp", ids=["p1/0.bmp", "p2/0.bmp"])
     assert by_file["note"] == by_id["note"] == made["notes"][0]["reason"]

@@ -12,6 +12,7 @@ from distsub.kinds.base import Kind
 from distsub.pipeline.files.read import load
 from distsub.pipeline.files.source import Source
 from distsub.pipeline.gallery import Gallery
+from distsub.pipeline.notes import stored_notes
 from distsub.pipeline.pages import MOST_TABLE_ROWS
 from distsub.report import Chart, Page, Section, Strips, Table, Thumbnail
 from distsub.results.scores import Evaluation, scores_table
@@ -67,6 +68,9 @@ def recognition_page(gallery: Gallery, scores: RecognitionScores, result: Evalua
     if failures:
         rows = [(each.id, each.reason) for each in failures[:MOST_TABLE_ROWS]]
         sections.append(Table("Failed files", ["id", "reason"], rows, folded=True))
+    if notes := stored_notes(gallery.snapshot):
+        rows = [(each["id"], each["reason"]) for each in notes[:MOST_TABLE_ROWS]]
+        sections.append(Table("Described in part", ["id", "note"], rows, folded=True))
     first = result["results"][0]
     subtitle = (
         f"{result['classes']:,} people with {scores.enrol} enrolled; {first['queries']:,} probes in each of "
