@@ -89,11 +89,11 @@ def _bounds(surface: Surface, frame: Array) -> tuple[Array, Array]:
     """The middle and the half lengths of a box around the surface. A thin aerial or a stray bit hardly moves it."""
     variances = np.einsum("ia,ij,ja->a", frame, surface.covariance, frame)
     softness = np.sqrt(variances + _LEAST_DEVIATION**2) / _SHARPNESS
-    exponents = (frame / softness).T.astype(np.float32) @ surface.points[:, :3].T
-    growth = np.exp(exponents.clip(-40, 40))  # beyond which single precision would overflow
-    weights = np.ascontiguousarray(surface.points[:, 3])
+    exponents = (frame / softness).T.astype(np.float32) @ surface.columns[:3]
+    growth = np.exp(exponents.clip(-40, 40, out=exponents), out=exponents)  # single precision would overflow beyond
+    weights = surface.columns[3]
     high = softness * np.log(growth @ weights)
-    low = -softness * np.log(np.reciprocal(growth) @ weights)
+    low = -softness * np.log(np.reciprocal(growth, out=growth) @ weights)
     return (high + low) / 2, np.hypot((high - low) / 2, _LEAST_REACH)
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from distsub.arrays import Array, unit
+from distsub.arrays import Array, for_kernel, unit
 from distsub.kernels.jit import inline, kernel
 from distsub.kernels.vectors import Point, minus, plus, row, times
 from distsub.shapes.surface import Surface
@@ -21,6 +21,7 @@ _ENOUGH_NORMALS = 50_000
 #: The profile about an axis has enough harmonics for the teeth of a gear, and is read at so many angles.
 _HARMONICS = 64
 _ANGLES = 4096
+_SIDE_BY_SIDE = 64
 
 #: The positions' fourth moment counts this much beside the normals': it only decides where they cannot.
 _POSITION_WEIGHT = 0.02
@@ -56,8 +57,8 @@ def principal_frame(surface: Surface) -> Array:
 
 def _towards_the_mass(surface: Surface, axes: Array) -> Array:
     """Each axis pointed to the half of the surface that has the larger second moment along it."""
-    along = surface.points[:, :3] @ axes.astype(np.float32)
-    imbalance = surface.points[:, 3] @ (along * np.abs(along))
+    along = axes.T.astype(np.float32) @ surface.columns[:3]
+    imbalance = (along * np.abs(along)) @ surface.columns[3]
     return np.asarray(axes * np.where(imbalance < 0, -1, 1))
 
 
@@ -79,13 +80,24 @@ def _densest_normal(surface: Surface) -> Array:
 @kernel
 def _circular_harmonics(directions: Array, weights: Array, harmonics: Array) -> None:
     """Add the Fourier series, in the angle, of weighted complex `directions` times their squared length."""
-    for direction, weight in zip(directions, weights):  # noqa: B905
-        length = abs(direction)
-        if length > 1e-6:
-            term, step = complex(weight * length * length), complex(direction) / length
-            for order in range(len(harmonics)):
-                harmonics[order] += term
-                term *= step
+    # Each term needs the one before it, so many directions go side by side to fill the processor's vectors.
+    state, sums = np.zeros((4, _SIDE_BY_SIDE)), np.zeros((2, len(harmonics), _SIDE_BY_SIDE))
+    real, imaginary, cosines, sines = state[0], state[1], state[2], state[3]
+    for start in range(0, len(directions), _SIDE_BY_SIDE):
+        state[:] = 0
+        for at in range(min(_SIDE_BY_SIDE, len(directions) - start)):
+            x, y = float(directions[start + at].real), float(directions[start + at].imag)
+            length = np.sqrt(x * x + y * y)
+            if length > 1e-6:
+                real[at], cosines[at], sines[at] = weights[start + at] * length * length, x / length, y / length
+        for order in range(len(harmonics)):
+            for at in range(_SIDE_BY_SIDE):
+                a, b = real[at], imaginary[at]
+                sums[0, order, at] += a
+                sums[1, order, at] += b
+                real[at], imaginary[at] = a * cosines[at] - b * sines[at], a * sines[at] + b * cosines[at]
+    for order in range(len(harmonics)):
+        harmonics[order] += complex(sums[0, order].sum(), sums[1, order].sum())
 
 
 def _profile(surface: Surface, plane: Array) -> Array:
@@ -163,18 +175,27 @@ def _climb(moment: Array, starts: Array, scores: Array) -> None:
             scores[start] += _form(moment, square, square)
 
 
-def _fourth_moment(vectors: Array, weights: Array) -> Array:
-    """(6, 6): the weighted products of the six monomials of degree two."""
-    x, y, z = vectors.T
-    monomials = np.stack([x * x, y * y, z * z, y * z, x * z, x * y])
-    moment: Array = (monomials * weights.astype(np.float32)) @ monomials.T
+@kernel
+def _monomials(columns: Array, weights: Array, out: Array) -> None:
+    """Those of degree two, each times the root of its vector's weight."""
+    for at in range(len(weights)):
+        x, y, z, root = columns[0, at], columns[1, at], columns[2, at], np.sqrt(weights[at])
+        out[0, at], out[1, at], out[2, at] = root * x * x, root * y * y, root * z * z
+        out[3, at], out[4, at], out[5, at] = root * y * z, root * x * z, root * x * y
+
+
+def _fourth_moment(columns: Array, weights: Array) -> Array:
+    """(6, 6): the weighted products of the six monomials, for vectors given as (axis, vector)."""
+    monomials = np.empty((6, len(weights)), np.float32)
+    _monomials(for_kernel(columns, np.float32), for_kernel(weights, np.float32), monomials)
+    moment: Array = monomials @ monomials.T
     return moment.astype(np.float64)
 
 
 def rectilinear_frame(surface: Surface) -> Array:
     """The axes that the surface faces most squarely: those that maximise its normals' fourth moment."""
-    of_normals = _fourth_moment(surface.normals, surface.weights)
-    of_positions = _fourth_moment(surface.points[:, :3], surface.points[:, 3])
+    of_normals = _fourth_moment(surface.normals.T, surface.weights)
+    of_positions = _fourth_moment(surface.columns[:3], surface.columns[3])
     moment = of_normals + _POSITION_WEIGHT * of_positions / of_positions[:3, :3].sum()
     # The plain eigenvectors even where they nearly tie: for a slightly uneven part they are a second, exact guess.
     _, principal = _principal_axes(surface)

@@ -159,7 +159,7 @@ def _pooled(descriptors: Array, weights: Array) -> Array:
 def local_field(surface: Surface, frame: Array) -> Array:
     """The upper triangle of a symmetric matrix. The frame only lays the grid, so all its 48 poses give one field."""
     aligned = surface.points[:, :3] @ frame.astype(np.float32)
-    unit = _unit(aligned, surface.points[:, 3])
+    unit = _unit(aligned, surface.columns[3])
     while len(cells := _cells(surface, aligned, _CELL * unit)) > _MOST_CELLS:
         unit *= 1.5
     keypoints = _cells(surface, aligned, _KEYPOINT_CELL * unit)

@@ -1,6 +1,7 @@
 """A mesh or a point cloud as a measure: centred, scaled to mean radius one, and covered with quadrature points."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -42,6 +43,11 @@ class Surface:
     centre: Array  #: in the file's units, like radius and area
     radius: float
     area: float
+
+    @cached_property
+    def columns(self) -> Array:
+        """(4, point): the points again, in the layout in which NumPy sweeps them several times faster."""
+        return np.ascontiguousarray(self.points.T)
 
 
 @dataclass(frozen=True)
