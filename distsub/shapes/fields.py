@@ -12,15 +12,15 @@ from distsub.shapes.surface import Surface, normalise
 from distsub.shapes.voxels import voxelise
 
 #: Fields are kept as whole numbers up to this. On PSB train, scores hold down to 15.
-LEVELS = 63
+LEVELS = 55
 
 
 def _quantised(field: Array) -> Array:
     """With the peak at LEVELS. The power 3/4 tames peaks a little beyond the square root that fields have."""
     peak = max(field.max(), 1e-12)
-    root = np.sqrt(field / peak)
+    root = np.sqrt(field)
     tamed = root * np.sqrt(root)
-    return np.asarray(tamed * LEVELS + 0.5, np.uint8)
+    return np.asarray(tamed * np.float32(LEVELS / peak**0.75) + 0.5, np.uint8)
 
 
 def _signed_bytes(field: Array) -> Array:

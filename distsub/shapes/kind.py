@@ -34,7 +34,7 @@ class Shapes(MeshKind):
     box: float = between(2.5, 0.5, 10.0)
 
     name = "shape"
-    revision = 3
+    revision = 4
     parts_revision = 2
     extensions = frozenset(formats.READERS)
     plain_formats = frozenset({".obj", ".off", ".ply", ".stl", ".xyz", ".pts", ".npy"})
