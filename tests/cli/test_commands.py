@@ -9,10 +9,12 @@ import pytest
 import distsub
 from tests.helpers import ROOT, run, run_json, snapshot_of
 
+CHAIR = "chair-000/chair-000-000000.ply"
+
 
 @pytest.mark.slow
 def test_the_main_job(gallery, tmp_path):
-    store, chair = tmp_path / "index", gallery / "chair-000/chair-000-000000.ply"
+    store, chair = tmp_path / "index", gallery / CHAIR
     shutil.copytree(gallery, source := tmp_path / "source")
     (source / "bad\x1b[2J.off").write_text("OFF\n1")
     done = run("index", source, store, "--method", "equivariant", "--method", "ica", "--set", "ica.dimension=8")
@@ -20,9 +22,9 @@ def test_the_main_job(gallery, tmp_path):
     assert "\nfailed: bad\\x1b[2J.off: line 2 does not give the counts" in f"\n{done.stderr}"  # after any progress
     assert run_json("info", store, "--verify")["methods"]["ica"]["settings"]["dimension"] == 8
     assert "fitted on 96 models" in run("info", store).stdout
-    assert run_json("query", store, chair, "-k", 1) == [
-        {"query": str(chair), "matches": [{"id": "chair-000/chair-000-000000.ply", "distance": 0}]}
-    ]
+    extent = pytest.approx(sorted(distsub.open_index(store)["extent"].sel(model=CHAIR).values, reverse=True))
+    match = {"id": CHAIR, "distance": 0, "extent": extent, "unit": None, "relative_size": 1}
+    assert run_json("query", store, chair, "-k", 1) == [{"query": str(chair), "matches": [match]}]
     done = run("evaluate", store, "--rule", "min")
     assert done.stderr == "8 classes, 96 queries; 0 labelled models are absent\n"
     assert [line.partition(" ")[0] for line in done.stdout.splitlines()] == [

@@ -91,6 +91,7 @@ def test_workers_killed_and_joining_in_every_stage_change_nothing(large_gallery,
         killed.append(name)
 
     def kill_soon(name):
+        wait_until(lambda: cluster.width == 2)  # with one worker, a small stage would be a single task
         if name.startswith(("fit", "neighbours e")):
             threading.Timer(0.5, kill_a_worker, [name]).start()
 

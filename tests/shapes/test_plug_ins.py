@@ -62,7 +62,8 @@ def test_a_function_is_a_method_in_nights_queries_scores_and_fusion(site, reposi
     wanted = cdist(vectors, vectors, "cosine") + np.diag(np.full(97, np.inf))
     np.testing.assert_allclose(distsub.open_index(store)["radii_distances"], np.sort(wanted)[:, :3], atol=1e-6)
     [answer] = opened.query(moved(trimesh.load(repository / "ring.stl"), scale=3), method="radii")
-    assert answer["matches"][0] == {"id": "ring.stl", "distance": pytest.approx(0, abs=1e-6)}
+    nearest = answer["matches"][0]
+    assert (nearest["id"], nearest["distance"]) == ("ring.stl", pytest.approx(0, abs=1e-6))
     results = distsub.evaluate(store, fuse="sum")["results"]
     assert [each["method"] for each in results] == ["equivariant", "radii", "equivariant+radii"]
     assert distsub.prune(store, grace_hours=0)["versions"] == [1, 2]
@@ -84,7 +85,8 @@ def test_a_field_is_matched_over_all_poses(site, gallery, tmp_path):
     assert np.corrcoef(found.ravel(), wanted.ravel())[0, 1] > 0.95  # procedural shapes move the fitted mean a little
 
     [answer] = opened.query(moved(opened.mesh(opened.ids[5]), seed=3, mirror=True))
-    assert answer["matches"][0] == {"id": opened.ids[5], "distance": pytest.approx(0, abs=1e-5)}
+    nearest = answer["matches"][0]
+    assert (nearest["id"], nearest["distance"]) == (opened.ids[5], pytest.approx(0, abs=1e-5))
 
 
 def test_workers_load_their_own_copy(site, gallery, tmp_path):

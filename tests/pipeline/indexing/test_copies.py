@@ -38,7 +38,8 @@ def test_a_stream_of_many_copies_has_small_blocks_and_every_row(index):
 
 
 def test_the_first_copies_of_each_row_are_found():
-    rows = Rows.at(None, [("b", 0), ("a", 0), ("b", 0), ("a", 1), ("b", 0), ("a", 0)])
+    rows = Rows(None, ["a", "b"], np.array([(1, 0), (0, 0), (1, 0), (0, 1), (1, 0), (0, 0)]))
+    assert rows.first_copies().tolist() == [0, 1, 0, 3, 0, 1]
     assert rows.distinct().tolist() == [0, 1, 3]
     assert rows.distinct(copies=2).tolist() == [0, 1, 2, 3, 5]
     assert rows.distinct(copies=9).tolist() == [0, 1, 2, 3, 4, 5]

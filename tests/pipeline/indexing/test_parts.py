@@ -144,7 +144,7 @@ HARMS = {
     "places of fields": (lambda stored: stored.parts.fields.places, True),
     "features": (lambda stored: min(stored.parts.features[METHOD].segments), False),
     "places of features": (lambda stored: stored.parts.features[METHOD].places, False),
-    "models": (lambda stored: stored.models, True),
+    "models": (lambda stored: stored.models[0].group, True),
 }
 
 

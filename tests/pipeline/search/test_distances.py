@@ -121,10 +121,8 @@ def test_a_file_finds_itself_and_reranking_keeps_its_class_first(index, gallery)
     for method in ("equivariant", "ica:dimension=12", "direct"):
         [answer] = distsub.query(index, path, method=method, k=200)
         assert len(answer["matches"]) == 96
-        assert answer["matches"][0] == {
-            "id": path.relative_to(gallery).as_posix(),
-            "distance": pytest.approx(0, abs=1e-6),
-        }
+        assert answer["matches"][0]["id"] == path.relative_to(gallery).as_posix()
+        assert answer["matches"][0]["distance"] == pytest.approx(0, abs=1e-6)
     [answer] = distsub.Index(index).query(path, rerank=True, k=4)
     assert all(match["id"].startswith(path.parent.name) for match in answer["matches"])
 
