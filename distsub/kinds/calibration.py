@@ -1,5 +1,6 @@
 """How near strangers come to enrolled people, found by holding some of the training people out in turn."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import combinations
@@ -28,6 +29,8 @@ _DEALS = 3
 _MOST_SAMPLES = 4
 _MOST_STRANGERS = 250
 _ENOUGH_PAIRS = 20_000
+#: Beyond so many people, a method's caution fades.
+_FULL_CAUTION = 40
 #: With one sample of each person, the step spreads strangers further for each person that it has, and so further than
 #: any fold shows. With up to so many people that is allowed for by this share, and with more by less.
 _FEW_WITHOUT_REPEATS = 10
@@ -65,6 +68,14 @@ def _held_out(count: int) -> list[Array]:
     return [fold[:_MOST_STRANGERS] for deal in deals for fold in np.array_split(deal, min(_FOLDS, count // 2))]
 
 
+def _caution_for(people: int, has_repeats: bool, caution: float) -> float:
+    """The more people, the more of their look-alikes the folds show."""
+    caution = 1 + (caution - 1) * min(math.sqrt(_FULL_CAUTION / people), 1)
+    if has_repeats:
+        return caution
+    return caution * (1 + _WITHOUT_REPEATS * min(_FEW_WITHOUT_REPEATS / people, 1))
+
+
 def calibrate(metric: str, fit_step: FitStep, caution: float, features: Array, people: Array, views: Array) -> Arrays:
     """The two kinds of impostors, as arrays for a basis. Too few people give none."""
     distinct, people = np.unique(people, return_inverse=True)
@@ -87,6 +98,6 @@ def calibrate(metric: str, fit_step: FitStep, caution: float, features: Array, p
         unseen.add(distances[:, ~is_seen], people[probes], everyone[~is_seen])
         if len(unseen.pairs) >= _ENOUGH_PAIRS:
             break
-    if len(np.unique(view_classes(people, views))) == len(people):
-        caution *= 1 + _WITHOUT_REPEATS * min(_FEW_WITHOUT_REPEATS / len(everyone), 1)
+    has_repeats = len(np.unique(view_classes(people, views))) < len(people)
+    caution = _caution_for(len(everyone), has_repeats, caution)
     return {SEEN: seen.summary(metric, caution), UNSEEN: unseen.summary(metric, caution)}
