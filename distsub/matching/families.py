@@ -15,6 +15,10 @@ _SHARPNESS = 2.0
 _RESOLUTION = 2.5
 #: The share of a family's ties that may lead to one other family.
 _NO_BORDER = 0.15
+#: The same for its members' lists, counting those that list them back.
+_NO_BORDER_IN_LISTS = 0.3
+#: Where all others have far nearer neighbours, a model is odd at this share of `alike` already.
+_NEARLY = 0.8
 #: Tukey's, in interquartile ranges.
 _FENCE = 1.5
 _LEAST = 1e-12
@@ -25,6 +29,12 @@ def _as_graph(lists: Neighbours, weights: Array) -> csr_array:
     rows, ranks = np.nonzero((lists.indices != NOBODY) & (weights > 0))
     count = len(lists.indices)
     return csr_array((weights[rows, ranks], (rows, lists.indices[rows, ranks])), (count, count))
+
+
+def _mutual(lists: Neighbours) -> csr_array:
+    """An edge between any two models that list each other."""
+    listing = _as_graph(lists, np.ones(lists.indices.shape))
+    return csr_array(listing.multiply(listing.T))
 
 
 def affinities(lists: Neighbours) -> csr_array:
@@ -42,11 +52,11 @@ def affinities(lists: Neighbours) -> csr_array:
 def odd_ones(lists: Neighbours, alike: float) -> Array:
     """Marks the models with no other within `alike`, and whose neighbours are unusually far or do not list them."""
     nearest = lists.distances[:, 0]
-    listing = _as_graph(lists, np.ones(lists.indices.shape))
-    is_unreturned = listing.multiply(listing.T).sum(1) == 0
+    is_unreturned = _mutual(lists).sum(1) == 0
     low, high = np.quantile(nearest, [0.25, 0.75])
     is_outlier = nearest > high + _FENCE * (high - low)
-    is_odd: Array = (nearest > alike) & (is_outlier | (is_unreturned & (nearest > high)))
+    is_far_out = nearest > max(high + 2 * _FENCE * (high - low), _NEARLY * alike)
+    is_odd: Array = is_far_out | ((nearest > alike) & (is_outlier | (is_unreturned & (nearest > high))))
     return is_odd
 
 
@@ -55,15 +65,22 @@ def first_families(graph: csr_array, resolution: float) -> Array:
     return communities(graph, _RESOLUTION * resolution)
 
 
-def joined(graph: csr_array, family: Array, between_typical: Neighbours, alike: float, resolution: float) -> Array:
+def joined(lists: Neighbours, family: Array, between_typical: Neighbours, alike: float, resolution: float) -> Array:
     """New numbers, under which two families are one if they touch and their typical members lie within `alike`.
 
-    So are two with no real border, which modularity leaves apart where each is a large share of the gallery.
+    So are two with no real border: modularity leaves those apart where each is a large share of the gallery, and
+    affinity does where each is very tight.
     """
-    ties = between(graph, family)
-    shares = diags_array(1 / (ties.sum(1) + _LEAST)) @ ties
-    of_one_design = _as_graph(between_typical, between_typical.distances <= alike / max(resolution, 1))
-    links = of_one_design.multiply(ties > 0) + (shares > _NO_BORDER * resolution)
+    alike /= max(resolution, 1)
+    ties = between(affinities(lists), family)
+    of_one_design = _as_graph(between_typical, between_typical.distances <= alike)
+    links = of_one_design.multiply(ties > 0)
+    by_affinity = diags_array(1 / (ties.sum(1) + _LEAST)) @ ties
+    per_entry = diags_array(1 / (lists.indices.shape[1] * np.bincount(family)))
+    by_alike = per_entry @ between(_as_graph(lists, 1.0 * (lists.distances <= alike)), family)
+    by_mutual = per_entry @ between(_mutual(lists), family)
+    for shares, most in ((by_affinity, _NO_BORDER), (by_alike, _NO_BORDER), (by_mutual, _NO_BORDER_IN_LISTS)):
+        links = links + (shares > most * resolution)
     numbers: Array = connected_components(links, directed=False)[1][family]
     return numbers
 

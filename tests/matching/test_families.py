@@ -45,7 +45,7 @@ def test_a_series_of_sizes_is_joined_but_not_with_a_series_beside_it():
     parts = families.first_families(graph, 1)
     assert parts.max() > 3
     between = lists_of(np.array([points[members].mean(0) for members in groups(parts)]))
-    assert adjusted_rand_score(points[:, 1] > 0, families.joined(graph, parts, between, 0.45, 1)) == 1
+    assert adjusted_rand_score(points[:, 1] > 0, families.joined(lists_of(points), parts, between, 0.45, 1)) == 1
 
 
 def test_typical_members_lie_near_the_middle():
@@ -57,6 +57,6 @@ def test_typical_members_lie_near_the_middle():
 def test_a_small_gallery_of_two_families_is_not_cut_further():
     classes = np.arange(40) % 2
     points = np.random.default_rng(0).normal(size=(40, 20)) + 5 * classes[:, None]
-    graph = families.affinities(lists_of(points))
-    parts = families.first_families(graph, 1)
-    assert adjusted_rand_score(classes, families.joined(graph, parts, Neighbours.empty(parts.max() + 1, 1), 0, 1)) == 1
+    lists = lists_of(points)
+    parts = families.first_families(families.affinities(lists), 1)
+    assert adjusted_rand_score(classes, families.joined(lists, parts, Neighbours.empty(parts.max() + 1, 1), 0, 1)) == 1

@@ -31,7 +31,7 @@ def find_families(gallery: Gallery, indexed: IndexedMethod, resolution: float, c
     typical = [members[typicality[members].argmax()] for members in groups(family)]
     models = indexed.covered[np.array(typical)]
     between = cluster.stage("join", nearest, indexed.matcher, models, families.NEIGHBOURS, cluster)
-    family = families.joined(graph, family, between, alike, resolution)
+    family = families.joined(lists, family, between, alike, resolution)
     is_odd |= np.bincount(family, ~is_odd)[family] < 2
 
     ids = np.array(gallery.ids, object)[indexed.positions]
