@@ -13,8 +13,12 @@ from distsub.kinds.registry import KINDS
 
 pytestmark = pytest.mark.slow
 
-#: Oldest first. In the last, half of one model's faces are listed twice.
-ARCHIVES = [("0.1.0", "shape"), ("0.1.0", "face"), ("0.1.0", "hand"), ("shape-revision-2", "shape")]
+#: Oldest first. From the second on, half of one model's faces are listed twice. The third adds a plate and a scan.
+ARCHIVES = [
+    *(("0.1.0", kind) for kind in KINDS),
+    ("shape-revision-2", "shape"),
+    *(("format-3", kind) for kind in KINDS),
+]
 LATEST = {kind: archive for archive, kind in ARCHIVES}
 
 
@@ -35,6 +39,16 @@ def test_a_released_index_opens_serves_and_updates(archive, kind, tmp_path):
     assert (result["models"], result["changed"], result["failed"]) == (count, 0, [])
     updated = distsub.Index(folder / "index")
     assert updated.gallery.manifest.description.revision == updated.gallery.kind.revision
+
+
+def test_released_cells_and_catalogue_parts_serve_and_update(tmp_path):
+    folder = unpacked("format-3", tmp_path) / "cells"
+    assert distsub.info(folder / "index", verify=True)["measured_recall"]["mine"]["at_least"] >= 0.9
+    [found], [true] = (distsub.query(folder / "index", ids="200.stl", k=3, recall=each) for each in (0.9, None))
+    assert found["recall"]["pairs"] < 0.3
+    assert found["matches"] == true["matches"]
+    (folder / "source/100.stl").unlink()
+    assert distsub.index(folder / "source", folder / "index")["removed"] == 1
 
 
 @pytest.mark.parametrize("kind", KINDS)
