@@ -18,6 +18,8 @@ POLYGON_CORNERS = 100_000
 #: Beyond these a file is not refused: `index --parts` sorts its largest pieces, and keeps its largest distinct parts.
 PIECES = 20_000
 PARTS = 100
+#: A threshold for people needs this many.
+FEWEST_PEOPLE = 3
 
 
 def check(count: int, limit: int, what: str) -> None:

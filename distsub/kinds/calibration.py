@@ -11,6 +11,7 @@ from distsub.arrays import Array, Arrays
 from distsub.evaluation.biometric import enrolments
 from distsub.evaluation.thresholds import Impostors
 from distsub.kinds.enrolment import Enrolment, view_classes
+from distsub.limits import FEWEST_PEOPLE
 from distsub.subspaces.supervised import Step
 
 #: The names in a basis of the impostors of people whom the step has seen, and of people who were enrolled since.
@@ -18,7 +19,6 @@ from distsub.subspaces.supervised import Step
 SEEN = "impostors_of_seen"
 UNSEEN = "impostors_of_unseen"
 
-_FEWEST_PEOPLE = 3
 #: With up to so many people, each pair is held out.
 _ALL_PAIRS = 5
 _FOLDS = 4
@@ -61,7 +61,7 @@ class _Tally:
 def _held_out(count: int) -> list[Array]:
     """Folds of people, by number."""
     if count <= _ALL_PAIRS:
-        sizes = (1, 2) if count == _FEWEST_PEOPLE else (2,)  # a step that has seen one person says little
+        sizes = (1, 2) if count == FEWEST_PEOPLE else (2,)  # a step that has seen one person says little
         return [np.array(fold) for size in sizes for fold in combinations(range(count), size)]
     rng = np.random.default_rng(0)
     deals = [rng.permutation(count) for _ in range(1 if count >= _MANY_PEOPLE else _DEALS)]
@@ -80,7 +80,7 @@ def calibrate(metric: str, fit_step: FitStep, caution: float, features: Array, p
     """The two kinds of impostors, as arrays for a basis. Too few people give none."""
     distinct, people = np.unique(people, return_inverse=True)
     everyone = np.arange(len(distinct))
-    if len(everyone) < _FEWEST_PEOPLE:
+    if len(everyone) < FEWEST_PEOPLE:
         return {}
     [takes_part] = enrolments(people, _MOST_SAMPLES, 1)
     seen = _Tally()

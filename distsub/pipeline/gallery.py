@@ -186,7 +186,7 @@ class Gallery:
         if not indexed.method.supervised:
             return False
         seen = set(indexed.projection.basis["seen"].tolist())
-        return not seen.isdisjoint(self.snapshot.models.column("sha256")[positions].tolist())
+        return not seen.isdisjoint(self.snapshot.models.values("sha256", positions).tolist())
 
     def check_current(self, indexed: IndexedMethod) -> None:
         """Refuse to compare new fields or features with those of another revision."""

@@ -106,18 +106,18 @@ class Table:
             self._looked_up[number, name] = self.parts[number].columns[name]
         return self._looked_up[number, name]
 
-    def _look_up(self, name: str, positions: Array) -> Array:
+    def values(self, name: str, positions: Array) -> Array:
         values = np.empty(len(positions), COLUMNS[name])
         for number, places, rows in self.by_part(positions):
             values[places] = self._kept(number, name)[rows]
         return values
 
     def ids(self, positions: Array | Sequence[int]) -> list[str]:
-        ids: list[str] = self._look_up("id", np.asarray(positions, int)).tolist()
+        ids: list[str] = self.values("id", np.asarray(positions, int)).tolist()
         return ids
 
     def entries(self, positions: Array | Sequence[int]) -> list[Entry]:
-        return from_columns({name: self._look_up(name, np.asarray(positions, int)) for name in COLUMNS})
+        return from_columns({name: self.values(name, np.asarray(positions, int)) for name in COLUMNS})
 
     @cached_property
     def cuts(self) -> list[str]:

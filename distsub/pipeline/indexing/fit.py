@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from distsub import limits
 from distsub.arrays import Array, Arrays, positions_in
 from distsub.errors import DistsubError
 from distsub.kinds.method import Method, PlugIn, Training
@@ -33,8 +34,6 @@ ENOUGH_TRAINING = 10_000
 MOST_TRAINING = 100_000
 #: As ENOUGH_TRAINING, for the classes of a supervised basis.
 ENOUGH_CLASSES = 1000
-#: A threshold for people needs this many.
-_FEWEST_CLASSES = 3
 
 
 def outgrown(fitted_on: int, now: int, enough: int) -> bool:
@@ -92,7 +91,7 @@ class Fitter:
         if not method.supervised:
             return True
         classes = len(np.unique(self._training_set(method, inputs).classes))
-        gains_a_threshold = old.classes < _FEWEST_CLASSES <= classes
+        gains_a_threshold = old.classes < limits.FEWEST_PEOPLE <= classes
         return not gains_a_threshold and not outgrown(old.classes, classes, ENOUGH_CLASSES)
 
     @staticmethod
