@@ -78,10 +78,8 @@ def _densest_normal(surface: Surface) -> Array:
 
 
 @kernel
-def _circular_harmonics(directions: Array, weights: Array, harmonics: Array) -> None:
-    """Add the Fourier series, in the angle, of weighted complex `directions` times their squared length."""
-    # Each term needs the one before it, so many directions go side by side to fill the processor's vectors.
-    state, sums = np.zeros((4, _SIDE_BY_SIDE)), np.zeros((2, len(harmonics), _SIDE_BY_SIDE))
+def _add_harmonics(directions: Array, weights: Array, state: Array, sums: Array) -> None:
+    """Each term needs the one before it, so many directions go side by side to fill the processor's vectors."""
     real, imaginary, cosines, sines = state[0], state[1], state[2], state[3]
     for start in range(0, len(directions), _SIDE_BY_SIDE):
         state[:] = 0
@@ -90,22 +88,28 @@ def _circular_harmonics(directions: Array, weights: Array, harmonics: Array) -> 
             length = np.sqrt(x * x + y * y)
             if length > 1e-6:
                 real[at], cosines[at], sines[at] = weights[start + at] * length * length, x / length, y / length
-        for order in range(len(harmonics)):
+        for order in range(_HARMONICS + 1):
             for at in range(_SIDE_BY_SIDE):
                 a, b = real[at], imaginary[at]
                 sums[0, order, at] += a
                 sums[1, order, at] += b
                 real[at], imaginary[at] = a * cosines[at] - b * sines[at], a * sines[at] + b * cosines[at]
-    for order in range(len(harmonics)):
-        harmonics[order] += complex(sums[0, order].sum(), sums[1, order].sum())
+
+
+def _circular_harmonics(directions: Array, weights: Array) -> Array:
+    """The Fourier series, in the angle, of weighted complex `directions` times their squared length."""
+    sums = np.zeros((2, _HARMONICS + 1, _SIDE_BY_SIDE))
+    _add_harmonics(directions, for_kernel(weights, np.float64), np.empty((4, _SIDE_BY_SIDE)), sums)
+    real, imaginary = sums.sum(2)
+    series: Array = real + 1j * imaginary
+    return series
 
 
 def _profile(surface: Surface, plane: Array) -> Array:
     """How much of the normals and of the mass lies at each of _ANGLES angles in a plane, given by two rows."""
     to_complex = (plane[0] + 1j * plane[1]).astype(np.complex64)
-    normals, positions = np.zeros((2, _HARMONICS + 1), complex)
-    _circular_harmonics(surface.normals @ to_complex, surface.weights, normals)
-    _circular_harmonics(surface.points[:, :3] @ to_complex, surface.points[:, 3].astype(np.float64), positions)
+    normals = _circular_harmonics(surface.normals @ to_complex, surface.weights)
+    positions = _circular_harmonics(to_complex @ surface.columns[:3], surface.columns[3])
     normals[1::2] = 0  # a file's winding must not matter
     normals /= normals[0].real + 1e-3  # those of a flat sheet have no length in its plane
     positions /= positions[0].real
