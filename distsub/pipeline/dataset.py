@@ -33,7 +33,7 @@ def _lazy(rows: Rows, name: str, token: str) -> xarray.Variable:
     whole_rows = (0,) * len(row_shape)
     graph = {(key, at, *whole_rows): (partial(rows[span].read, name),) for at, span in enumerate(parts)}
     chunks = (tuple(span.stop - span.start for span in parts), *((size,) for size in row_shape))
-    return xarray.Variable(first.metadata.dimension_names, dask.array.Array(graph, key, chunks, dtype=first.dtype))
+    return xarray.Variable(first.dimensions, dask.array.Array(graph, key, chunks, dtype=first.dtype))
 
 
 def _variables(snapshot: Snapshot, layer: Layer) -> dict[str, xarray.Variable]:

@@ -9,8 +9,9 @@ from itertools import chain
 
 from distsub.arrays import spans
 from distsub.errors import DamagedIndexError
+from distsub.store.chunks import checked_chunk
 from distsub.store.damage import REMEDY
-from distsub.store.groups import Group, check_chunk
+from distsub.store.groups import Group
 from distsub.store.versions import Snapshot, check_latest_remains
 
 THREADS = 8
@@ -30,7 +31,7 @@ def _noted_in(faults: list[str]) -> Iterator[None]:
 def _reading_faults(group: Group, name: str) -> list[str]:
     faults: list[str] = []
     array = group.array(name)
-    for span in spans(array.shape[0], array.chunks[0]):
+    for span in spans(array.shape[0], array.chunk_rows):
         with _noted_in(faults):
             group.read(name, span)
     return faults
@@ -38,9 +39,9 @@ def _reading_faults(group: Group, name: str) -> list[str]:
 
 def _checksum_faults(group: Group, name: str) -> list[str]:
     faults: list[str] = []
-    for key in group.chunk_keys(name):
+    for key in group.array(name).chunk_keys():
         with _noted_in(faults):
-            check_chunk(group.storage, key, group.storage.get(key))
+            checked_chunk(group.storage, key)
     return faults
 
 

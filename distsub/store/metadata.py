@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from distsub.arrays import ceil_div
 from distsub.settings import Json, fingerprint
 
 FILE = "zarr.json"
@@ -24,20 +23,7 @@ def chunk_shape(shape: Sequence[int], dtype: np.dtype) -> tuple[int, ...]:
     return tuple(max(size, 1) for size in (rows, *shape[1:]))
 
 
-def chunk_name(number: int, dimensions: int) -> str:
-    return f"c.{number}" + ".0" * (dimensions - 1)
-
-
-def chunk_names(document: Json) -> list[str]:
-    """Of all an array's chunks."""
-    shape = document["shape"]
-    if 0 in shape:
-        return []
-    count = ceil_div(shape[0], _stored_chunk_shape(document)[0])
-    return [chunk_name(number, len(shape)) for number in range(count)]
-
-
-def _stored_chunk_shape(document: Json) -> tuple[int, ...]:
+def stored_chunk_shape(document: Json) -> tuple[int, ...]:
     return tuple(document["chunk_grid"]["configuration"]["chunk_shape"])
 
 
@@ -73,7 +59,7 @@ def is_consistent(document: Json, dtype: np.dtype) -> bool:
     if not is_compressed(dtype):
         codecs.remove("zstd")
     return bool(
-        _stored_chunk_shape(document) == chunk_shape(document["shape"], dtype)
+        stored_chunk_shape(document) == chunk_shape(document["shape"], dtype)
         and [codec["name"] for codec in document["codecs"]] == codecs
         and document["chunk_key_encoding"] == CHUNK_KEYS
         and document.get("dimension_names", ["model"])[0] == "model"

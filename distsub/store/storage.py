@@ -52,12 +52,17 @@ class Storage:
                 raise DistsubError(message) from None
             raise PassingError(message) from None
 
-    def get(self, key: str) -> bytes | None:
+    def view(self, key: str) -> memoryview | None:
+        """As `get`, without a copy."""
         with self.explained(f"read {key} in"):
             try:
-                return bytes(self.objects.get(key).bytes())
+                return memoryview(self.objects.get(key).bytes())
             except FileNotFoundError:
                 return None
+
+    def get(self, key: str) -> bytes | None:
+        found = self.view(key)
+        return None if found is None else found.tobytes()
 
     def put(self, key: str, data: bytes, only_if_absent: bool = False) -> bool:
         """Write an object whole or not at all. False if it had to be absent and was not."""

@@ -78,5 +78,5 @@ def test_a_monitor_gets_a_status_without_heavy_imports(store):
     done = subprocess.run([sys.executable, "-Ximporttime", "-m", "distsub", *arguments], capture_output=True, text=True)
     assert (done.returncode, json.loads(done.stdout)["overdue"]) == (3, True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "zarr" in imported
+    assert "obstore" in imported
     assert not imported & {"dask", "distributed", "numba", "prefect"}

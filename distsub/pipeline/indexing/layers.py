@@ -25,7 +25,7 @@ _NO_PLACE = np.full(2, _NOWHERE, np.int32)
 def _copy(rows: Rows) -> str:
     first = Group(rows.storage, rows.segments[0])
     role = first.name.split("-")[1]
-    dimensions = {name: first.array(name).metadata.dimension_names for name in first}
+    dimensions = {name: first.array(name).dimensions for name in first}
     return Group.write(rows.storage, role, rows.read_all(dimensions), dimensions).name
 
 

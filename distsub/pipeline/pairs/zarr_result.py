@@ -20,8 +20,8 @@ from distsub.pipeline.pairs.scratch import Scratch
 from distsub.pipeline.pairs.tiles import Tiling
 from distsub.runtime.cluster import Cluster
 from distsub.settings import Json
-from distsub.store.groups import ZarrView
 from distsub.store.storage import Storage
+from distsub.store.writing import ZarrView
 
 _UNFINISHED = "distsub-unfinished.json"
 _ENTRY_SECONDS = 1e-7
