@@ -34,7 +34,7 @@ def principal_axis(offsets: Array, towards: complex) -> complex:
 
 def as_pairs(points: Array) -> Array:
     """(..., 2) float32: column and row."""
-    return points.astype(np.complex64).view(np.float32).reshape(*points.shape, 2)
+    return np.ascontiguousarray(points, np.complex64).view(np.float32).reshape(*points.shape, 2)
 
 
 def from_pairs(pairs: Array) -> Array:

@@ -46,44 +46,57 @@ _ROW_STEP = 2
 #: A seam starts within so many columns of its notch. After so many rows it keeps that far from the background.
 _START_SIDE = 5
 _START_ROWS = 8
+_EDGE_MARGIN = np.ones((1, 2 * _START_SIDE - 1), np.uint8)
 #: It is at most so many columns wide, and deeper than this in the logarithm of a colour.
 _SEAM_WIDTH = 19
 _SEAM_DEPTH = 0.14
+_BANKS = np.ones((1, _SEAM_WIDTH), np.uint8)
 _LOGARITHMS = np.log(np.arange(256, dtype=np.float32) + 8)
 #: What a step to the side costs, where a row of plain skin costs one and a row of clear seam gains one.
 _SWERVE = 0.4
 
 
 @kernel
-def _best_path(gains: Array) -> Array:
-    """The column in each row of the path down from the first row that gains most. It ends where it gains no more."""
+def _restrict(gains: Array, offsets: Array, hand: Array, radius: float) -> None:
+    """By where each point of a strip is: its offset from the palm's centre, and whether it is well within the hand."""
+    clear, nearest = np.float32((_CLEAR_SEAM * radius) ** 2), np.float32((_SEAM_NEAREST * radius) ** 2)
+    for row in range(len(gains)):
+        for column in range(gains.shape[1]):
+            offset, gain = offsets[row, column], gains[row, column]
+            squared = offset.real * offset.real + offset.imag * offset.imag
+            gain = gain * np.float32(_ACROSS_FINGER) if (squared > clear) & (gain < 0) else gain
+            gain = np.float32(-1) if squared < nearest else gain
+            # The hand's own edge is a dark line too, and a cut that reached it would take a finger off.
+            gains[row, column] = np.float32(-np.inf) if (row >= _START_ROWS) & (hand[row, column] == 0) else gain
+
+
+@kernel
+def _best_path(gains: Array, ahead: Array, path: Array) -> int:
+    """The column in each row of the path down from the first row that gains most, and its length.
+
+    It ends where it gains no more. `ahead` starts as zeros, with one row more than the gains.
+    """
     rows, columns = gains.shape
-    ahead = np.zeros((rows + 1, columns), np.float32)
-    moves = np.zeros((rows, columns), np.int8)
     for row in range(rows - 1, -1, -1):
         for column in range(1, columns - 1):
-            best = ahead[row + 1, column]
-            for move in (-1, 1):
-                swerving = ahead[row + 1, column + move] - _SWERVE
-                if swerving > best:
-                    best = swerving
-                    moves[row, column] = move
-            ahead[row, column] = max(gains[row, column] + best, 0)
+            swerving = max(ahead[row + 1, column - 1], ahead[row + 1, column + 1]) - _SWERVE
+            ahead[row, column] = max(gains[row, column] + max(ahead[row + 1, column], swerving), 0)
 
-    first = _STRIP_SIDE - _START_SIDE
-    column = first + int(np.argmax(ahead[0, first : _STRIP_SIDE + _START_SIDE + 1]))
-    path = np.empty(rows, np.int64)
+    column = _STRIP_SIDE - _START_SIDE
+    for start in range(column, _STRIP_SIDE + _START_SIDE + 1):
+        column = start if ahead[0, start] > ahead[0, column] else column
     length = 0
     while ahead[length, column] > 0:
         path[length] = column
-        column += moves[length, column]
         length += 1
-    return path[:length]
+        aside = column + 1 if ahead[length, column + 1] > ahead[length, column - 1] else column - 1
+        column = aside if ahead[length, aside] - _SWERVE > ahead[length, column] else column
+    return length
 
 
 def _dips(values: Array) -> Array:
     """How much lower each pixel of a strip is than the banks on both its sides."""
-    return cv2.morphologyEx(values, cv2.MORPH_BLACKHAT, np.ones((1, _SEAM_WIDTH), np.uint8))
+    return cv2.morphologyEx(values, cv2.MORPH_BLACKHAT, _BANKS)
 
 
 @dataclass(frozen=True)
@@ -135,14 +148,10 @@ def _seams_towards(scene: _Scene, loop: Array, palm: Palm) -> Iterator[Array]:
     for mouth in _mouths(scene, loop, palm):
         strip = _strip(mouth, palm)
         gains = scene.gains(strip)
-        from_centre = np.abs(strip - palm.centre) / palm.radius
-        gains[(from_centre > _CLEAR_SEAM) & (gains < 0)] *= _ACROSS_FINGER
-        gains[from_centre < _SEAM_NEAREST] = -1
-        # The hand's own edge is a dark line too, and a cut that reached it would take a finger off.
-        near_edge = cv2.erode(sampled(scene.hand, strip), np.ones((1, 2 * _START_SIDE - 1), np.uint8)) == 0
-        near_edge[:_START_ROWS] = False
-        gains[near_edge] = -np.inf
-        columns = _best_path(gains)
+        well_within = cv2.erode(sampled(scene.hand, strip), _EDGE_MARGIN)
+        _restrict(gains, strip - np.complex64(palm.centre), well_within, palm.radius)
+        columns = np.empty(len(strip), np.int64)
+        columns = columns[: _best_path(gains, np.zeros((len(strip) + 1, strip.shape[1]), np.float32), columns)]
         if len(columns):
             path = strip[np.arange(len(columns)), columns]
             outside = 2 * mouth - strip[1, _STRIP_SIDE]

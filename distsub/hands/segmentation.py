@@ -66,8 +66,9 @@ def _redder_than(level: float) -> Array:
 def _passing(image: Array, tests: Array) -> Array:
     """Where three linear tests are all positive. OpenCV is far slower with any other number."""
     margins = cv2.transform(image, tests)  # bytes, so that negative values become zero
-    passing: Array = cv2.inRange(margins, (1, 1, 1), (255, 255, 255))
-    return passing & 1
+    first, second, third = cv2.split(margins)
+    passing: Array = np.minimum(cv2.min(cv2.min(first, second), third), 1)
+    return passing
 
 
 def _by_redness(image: Array, share: float) -> Array:
