@@ -67,8 +67,8 @@ def _passing(image: Array, tests: Array) -> Array:
     """Where three linear tests are all positive. OpenCV is far slower with any other number."""
     margins = cv2.transform(image, tests)  # bytes, so that negative values become zero
     first, second, third = cv2.split(margins)
-    passing: Array = np.minimum(cv2.min(cv2.min(first, second), third), 1)
-    return passing
+    passing: Array = cv2.min(cv2.min(first, second), third) > 0
+    return passing.view(np.uint8)
 
 
 def _by_redness(image: Array, share: float) -> Array:
