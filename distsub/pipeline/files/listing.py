@@ -20,11 +20,22 @@ Found = tuple[str, int, str]
 AT_ONCE = 1 << 13
 
 
-def _joined(pieces: list[Array]) -> Array:
-    """It empties the list, so that a column is never in memory more than twice."""
-    column = np.concatenate(pieces)
-    pieces.clear()
-    return column
+def _columns(found: Iterable[Found]) -> tuple[list[Array], set[str]]:
+    """The ids, sizes and stamps as they come; and the ids that stand for names which are not UTF-8."""
+    ids, sizes, stamps = ([np.empty(0, dtype)] for dtype in (TEXT, np.int64, np.bytes_))
+    misnamed: set[str] = set()
+    remaining = iter(found)
+    while batch := list(islice(remaining, AT_ONCE)):
+        names, their_sizes, their_stamps = zip(*batch, strict=True)
+        try:
+            ids.append(np.array(names, TEXT))
+        except (TypeError, UnicodeEncodeError):
+            printable = [name.encode(errors="backslashreplace").decode() for name in names]
+            misnamed |= set(printable) - set(names)
+            ids.append(np.array(printable, TEXT))
+        sizes.append(np.array(their_sizes, np.int64))
+        stamps.append(np.array(list(map(str.encode, their_stamps)), np.bytes_))
+    return [np.concatenate(pieces) for pieces in (ids, sizes, stamps)], misnamed
 
 
 @dataclass(frozen=True)
@@ -33,34 +44,21 @@ class Files:
 
     ids: Array
     sizes: Array
-    stamps: Array
+    stamps: Array  #: as bytes, which take a third less room than text when all are of about one length
     #: The ids that stand for names which are not UTF-8.
     misnamed: frozenset[str] = frozenset()
 
     @classmethod
     def of(cls, found: Iterable[Found]) -> "Files":
         """Of files with one id, the first counts."""
-        ids, sizes, stamps = ([np.empty(0, dtype)] for dtype in (TEXT, np.int64, TEXT))
-        misnamed: set[str] = set()
-        remaining = iter(found)
-        while batch := list(islice(remaining, AT_ONCE)):
-            names, their_sizes, their_stamps = zip(*batch, strict=True)
-            try:
-                ids.append(np.array(names, TEXT))
-            except (TypeError, UnicodeEncodeError):
-                printable = [name.encode(errors="backslashreplace").decode() for name in names]
-                misnamed |= set(printable) - set(names)
-                ids.append(np.array(printable, TEXT))
-            sizes.append(np.array(their_sizes, np.int64))
-            stamps.append(np.array(their_stamps, TEXT))
-        in_order = _joined(ids)
-        order = np.argsort(in_order, kind="stable")  # NumPy's default sort can crash on arrays of text
-        in_order = in_order[order]
-        repeats = 1 + np.flatnonzero(in_order[1:] == in_order[:-1])
-        if len(repeats):
-            in_order = np.delete(in_order, repeats)
-            order = np.delete(order, repeats)
-        return cls(in_order, _joined(sizes)[order], _joined(stamps)[order], frozenset(misnamed))
+        columns, misnamed = _columns(found)
+        order = np.argsort(columns[0], kind="stable")  # NumPy's default sort can crash on arrays of text
+        for at in range(len(columns)):  # in turn, so that only one is in memory twice
+            columns[at] = columns[at][order]
+        ids, sizes, stamps = columns
+        files = cls(ids, sizes, stamps, frozenset(misnamed))
+        is_repeat = ids[1:] == ids[:-1]
+        return files[np.append(True, ~is_repeat)] if is_repeat.any() else files
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -70,14 +68,15 @@ class Files:
 
     def __iter__(self) -> Iterator[Found]:
         for span in spans(len(self), AT_ONCE):
-            yield from zip(self.ids[span].tolist(), self.sizes[span].tolist(), self.stamps[span].tolist(), strict=True)
+            stamps = map(bytes.decode, self.stamps[span].tolist())
+            yield from zip(self.ids[span].tolist(), self.sizes[span].tolist(), stamps, strict=True)
 
     def position(self, name: str) -> int | None:
         return position_among(self.ids, name)
 
     def stamp(self, name: str) -> Stamped | None:
         at = self.position(name)
-        return None if at is None else (int(self.sizes[at]), self.stamps[at])
+        return None if at is None else (int(self.sizes[at]), self.stamps[at].decode())
 
     def under(self, folder: str) -> slice:
         """The files in and below a folder, which ends with a slash; or all, for no folder."""
@@ -110,5 +109,5 @@ class Listing:
     @property
     def dangling(self) -> list[str]:
         """Links that lead nowhere, and whatever else has no stamp."""
-        names: list[str] = self.files.ids[self.files.stamps == ""].tolist()
+        names: list[str] = self.files.ids[self.files.stamps == b""].tolist()
         return names

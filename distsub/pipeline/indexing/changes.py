@@ -9,7 +9,7 @@ import numpy as np
 
 from distsub.arrays import TEXT, Array, spans
 from distsub.errors import BadFileError
-from distsub.pipeline.files.listing import Listing
+from distsub.pipeline.files.listing import Files, Listing
 from distsub.pipeline.files.read import Candidate, Candidates, failed
 from distsub.pipeline.files.source import Source
 from distsub.settings import fingerprint
@@ -32,6 +32,14 @@ def _rows_by_id(known: Array, ids: Array) -> Array:
     return np.array([row_of.get(name, _NEW) for name in ids.tolist()], int)
 
 
+def _with_landmarks(files: Files, landmarks: Landmarks) -> Array:
+    """Stamps that change with a file's landmarks too."""
+    stamps = [
+        f"{stamp}+{fingerprint(landmarks[name])}" if stamp and name in landmarks else stamp for name, _, stamp in files
+    ]
+    return np.array(list(map(str.encode, stamps)), np.bytes_)
+
+
 class Changes:
     """It starts from sizes and stamps alone. Each file that they do not settle is then read, and recorded.
 
@@ -45,10 +53,7 @@ class Changes:
         self._listing = listing
         self._files = files = listing.files
         self._landmarks = landmarks
-        self._stamps = files.stamps.copy() if landmarks else files.stamps
-        for name, numbers in landmarks.items():
-            if (at := listing.position(name)) is not None and self._stamps[at]:
-                self._stamps[at] += f"+{fingerprint(numbers)}"
+        self._stamps = _with_landmarks(files, landmarks) if landmarks else files.stamps
         self._states = np.where(listing.is_wanted, np.int8(_UNREAD), np.int8(_UNWANTED))
         self._earlier = np.full(len(files), _NEW, np.int32)
         # These two are for the files that are read. Zeros take no memory until they are written to.
@@ -70,7 +75,7 @@ class Changes:
         rows = _rows_by_id(part.columns["id"], self._files.ids[span])
         is_known = (rows != _NEW) & self._listing.is_wanted[span]
         self._earlier[span] = np.where(is_known, start + rows, _NEW)
-        stamps = self._stamps[span]
+        stamps = self._stamps[span].astype(TEXT)
         is_same = self._usable[self._earlier[span]] & (stamps != "")
         is_same &= part.columns["size"][rows] == self._files.sizes[span]
         is_same &= part.columns["stamp"][rows] == stamps
@@ -86,7 +91,7 @@ class Changes:
         )
 
     def _listed(self, at: int) -> Entry:
-        return Entry(self._files.ids[at], int(self._files.sizes[at]), self._stamps[at])
+        return Entry(self._files.ids[at], int(self._files.sizes[at]), self._stamps[at].decode())
 
     def take_up(self, outcomes: Iterable[Entry]) -> None:
         """Earlier failures, or what a run read without committing it. Those whose files are unchanged still hold."""
