@@ -41,7 +41,8 @@ def exact_seconds(index):
 
 def queries(bench, index):
     """Of models that neither gallery has."""
-    files = sorted(bench.work.glob("million-spare/*/*.ply"))[::50]
+    files = sorted(bench.work.glob("million-spare/*/*.ply"))
+    files = files[:: len(files) // 20]
     small = command("query", bench.index(2000), files[0])
     large = command("query", index, files[0], "--recall", RECALL)
     show(f"a cold query at recall {RECALL}", best(large, 7), "an exact one at 2,000 models", best(small, 7))
@@ -57,7 +58,7 @@ def queries(bench, index):
 
 
 def night(bench, source, index, full_seconds):
-    olds = sorted(source.glob("*/*-000500.ply"))
+    olds = sorted(source.glob("*/*.ply"), key=str)[::1000]
     for new, old in zip(sorted(bench.work.glob("million-spare/*/*.ply")), olds, strict=True):
         shutil.copy(new, old)
     result, usage = used_by("index", source, index)
@@ -72,6 +73,6 @@ def main(bench):
     show(f"top {K} at recall {RECALL}", stages["top 10"]["seconds"], f"exact, from {TILES} tiles", exact_seconds(index))
     result, usage = used_by("index", source, index, "--top-k", K, "--recall", RECALL)
     print(f"  keeping cells and lists: {result['measured_recall']}; {usage}", flush=True)
-    distsub.synth(bench.work / "million-spare", count=MODELS // 1000, classes=1000, seed=1)
+    distsub.synth(bench.work / "million-spare", count=MODELS // 1000, seed=1)
     queries(bench, index)
     night(bench, source, index, stages["index"]["seconds"] + usage["seconds"])

@@ -26,7 +26,7 @@ from distsub.store.storage import Storage
 K = 10
 RECALL = 0.99
 #: faiss answers each query by itself, so the time for this many stands for that of all.
-FAISS_QUERIES = 1000
+FAISS_QUERIES = 500
 
 
 def timed(work):
