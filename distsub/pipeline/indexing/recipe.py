@@ -15,6 +15,7 @@ from distsub.labels.globs import is_glob
 from distsub.locations import Location, absolute
 from distsub.pipeline.pairs.nearest import MOST_NEIGHBOURS
 from distsub.store.manifest import Recipe
+from distsub.store.table import Table
 from distsub.store.versions import Snapshot
 
 
@@ -86,6 +87,10 @@ class Plan:
         _check_settings(options.settings or {}, kind, methods)
         last_version = previous.manifest.version if previous else 0
         return cls(recipe, kind, methods, _has_parts(kind, options, previous), previous, basis_index, last_version)
+
+    @property
+    def earlier_models(self) -> Table:
+        return self.previous.models if self.previous else Table([])
 
     @property
     def keeps_nothing_when_empty(self) -> bool:

@@ -1,13 +1,8 @@
 """`index`: the stages from a source to one new version, in order."""
 
 from dataclasses import replace
-from functools import partial
-from itertools import chain
 from os import PathLike
 from pathlib import Path
-from typing import NamedTuple
-
-import numpy as np
 
 from distsub.arrays import Arrays
 from distsub.errors import DistsubError, PassingError
@@ -18,11 +13,12 @@ from distsub.pipeline.files.listing import Listing
 from distsub.pipeline.files.source import Source
 from distsub.pipeline.files.visibility import require_object, require_source
 from distsub.pipeline.files.zip_cache import Contents, ZipCache
-from distsub.pipeline.indexing.changes import Changes, Landmarks
-from distsub.pipeline.indexing.describe import Describer, Destination, fields_identity
+from distsub.pipeline.indexing.cataloguing import Catalogue, Cataloguer
+from distsub.pipeline.indexing.changes import Landmarks
+from distsub.pipeline.indexing.describe import Describer, fields_identity
 from distsub.pipeline.indexing.fit import Fitter, check_same_fields
 from distsub.pipeline.indexing.layers import Inputs, LayerDraft
-from distsub.pipeline.indexing.losses import check_links, check_loss
+from distsub.pipeline.indexing.losses import check_links
 from distsub.pipeline.indexing.methods import MethodBuilder
 from distsub.pipeline.indexing.recipe import IndexOptions, Plan, open_basis_index
 from distsub.pipeline.indexing.repair import plan_repair
@@ -36,9 +32,8 @@ from distsub.store.catalog import Entry, to_columns
 from distsub.store.groups import Group
 from distsub.store.layout import SCRATCH
 from distsub.store.manifest import Description, Manifest
-from distsub.store.receipts import drop_receipts, read_receipts
+from distsub.store.receipts import drop_receipts
 from distsub.store.storage import Storage
-from distsub.store.table import Table
 from distsub.store.versions import Snapshot, check_usable, claimed, commit, explained_if_overtaken, latest_number
 from distsub.version import VERSION
 
@@ -73,12 +68,6 @@ def update_index(source: Location, index: Location, options: IndexOptions, clust
     return snapshot
 
 
-class _Catalogue(NamedTuple):
-    models: Table
-    failures: list[Entry]
-    counts: dict[str, int]
-
-
 class _Run:
     def __init__(self, plan: Plan, storage: Storage, options: IndexOptions, cluster: Cluster) -> None:
         self.plan = plan
@@ -86,7 +75,7 @@ class _Run:
         self.options = options
         self.cluster = cluster
         self.source = Source.at(plan.recipe.source)
-        self.before = plan.previous.models if plan.previous else Table([])
+        self.before = plan.earlier_models
         allowance = Allowance(options.file_seconds, options.file_gigabytes)
         self.describer = Describer(self.source, plan.kind, allowance, cluster)
         self.listing: Listing
@@ -107,7 +96,7 @@ class _Run:
         self.listing = listing
         self.zips = listing.zips
         self.unsupported = listing.unsupported
-        if not len(listing) and not self._may_empty:
+        if not len(listing) and not (self.plan.previous and self.options.confirm_removals):
             advice = "; if it really is empty now, run again with --confirm-removals" if len(self.before) else ""
             extensions = " ".join(sorted(kind.extensions))
             raise DistsubError(f"{self.source.url} has no {kind.name} files ({extensions}){advice}")
@@ -128,10 +117,6 @@ class _Run:
                 raise DistsubError(f"vectors {name!r}: give the path of an .npz file with the arrays ids and vectors")
             self.vectors[name] = VectorFile.read(Path(path).expanduser(), ids, self.source.url)
 
-    @property
-    def _may_empty(self) -> bool:
-        return self.plan.previous is not None and self.options.confirm_removals
-
     def build(self) -> Manifest:
         plan, stage = self.plan, self.cluster.stage
         description, template = self._description()
@@ -139,7 +124,7 @@ class _Run:
         if plan.previous:
             draft.inherit(plan.previous.manifest.fields, self.before, plan.previous.damaged)
         self._check_basis_index(draft)
-        models, failures, counts = stage("describe", self._catalogue, draft, template)
+        models, failures, counts, self.receipts = stage("describe", self._catalogue, draft, template)
         if not len(models) and plan.keeps_nothing_when_empty:
             description = Description(plan.kind.revision, plan.kind.values)
             draft = LayerDraft(self.storage, fields_identity(plan.kind, {}))
@@ -187,58 +172,10 @@ class _Run:
         if other:
             check_same_fields(other, other.manifest.fields, draft.identity)
 
-    def _catalogue(self, draft: LayerDraft, template: Arrays) -> _Catalogue:
-        """Read what has changed. The listing is let go after this, since it may be large."""
-        listing = self.listing
-        del self.listing
-        previous = self.plan.previous
-        changes = Changes(self.source, listing, self.landmarks, self.before, usable=draft.has(self.before))
-        if previous and draft.base and not self.options.retry_failed:
-            changes.take_up(previous.failures)
-        self._settle_known(changes, draft)
-        if draft.base and not self.options.repair:  # before the long stage, if moved files have been found by then
-            self._check_loss(changes, listing)
-
-        candidates = changes.unread()
-        destination = Destination.of(self.storage, draft.identity, self.plan.kind.fields)
-        describe = partial(self.plan.kind.describe, template=template)
-        for receipt, failures in self.describer.store(describe, candidates, destination):
-            for entry in chain(receipt.entries if receipt else (), failures):
-                changes.record(entry)
-            if receipt:
-                self.receipts.add(draft.take_up(receipt))
-        self._check_any_read(changes)
-        self._check_loss(changes, listing)
-        summary = changes.counts() | {"described": len(candidates)}
-        return _Catalogue(changes.catalogue(self.storage), sorted(changes.failures.values()), summary)
-
-    def _settle_known(self, changes: Changes, draft: LayerDraft) -> None:
-        """Files whose contents the index has already: those of a run that died, and touched, moved or copied ones."""
-        sizes = set()
-        for receipt in read_receipts(self.storage, draft.identity):
-            self.receipts.add(draft.take_up(receipt))
-            changes.take_up(receipt.entries)
-            sizes |= {entry.size for entry in receipt.entries}
-        if not len(changes.unread()):
-            return
-        known_sizes = np.fromiter(sizes, np.int64)
-        if draft.base:
-            known_sizes = np.union1d(known_sizes, self.before.column("size"))
-        for batch in self.describer.read(None, changes.unread(known_sizes)):
-            hashed = [entry for entry, _ in batch]
-            for entry, is_known in zip(hashed, draft.has(Table.of(hashed)), strict=True):
-                if entry.reason or is_known:
-                    changes.record(entry)
-
-    def _check_any_read(self, changes: Changes) -> None:
-        if changes.failures and not changes.model_count and not self._may_empty:
-            first = min(changes.failures.values())
-            files = f"{len(changes.failures):,} files in {self.source.url}"
-            raise DistsubError(f"none of the {files} can be read; {first.id} {first.reason}")
-
-    def _check_loss(self, changes: Changes, listing: Listing) -> None:
-        if self.plan.previous and not self.options.confirm_removals:
-            check_loss(self.plan.previous, changes, listing, self.source.url, self.options.max_loss)
+    def _catalogue(self, draft: LayerDraft, template: Arrays) -> Catalogue:
+        cataloguer = Cataloguer(self.plan, self.options, self.listing, self.describer, draft)
+        del self.listing  # it may be large, and no later stage needs it
+        return cataloguer.catalogue(self.landmarks, template)
 
     def _failures_table(self, failures: list[Entry]) -> str:
         """The stored one, if it is sound and nothing in it has changed."""
