@@ -87,7 +87,7 @@ def _unneeded(storage: Storage, kept: list[_Version]) -> set[str]:
 
 
 def _abandoned_scratch(storage: Storage, retention: _Retention) -> Iterator[str]:
-    """A job's working files lie under the name of the features that it searches, which says how old they are."""
+    """A job's working files are as old as the last run that took them up, which left a dated name among them."""
     for job in storage.children(SCRATCH):
         names = filter(NAME.fullmatch, storage.children(f"{SCRATCH}/{job}"))
         if retention.is_past(max(map(named_at, names), default=0)):

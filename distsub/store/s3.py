@@ -18,7 +18,7 @@ PATIENCE_SECONDS = 22
 _NO_LIMIT = timedelta(days=365)
 _PAGE_KEYS = 1000
 _MOST_FOLDERS_A_PAGE = 10
-_MOST_FOLDERS = 10_000
+_MOST_CHILDREN = 5000
 _UNADDRESSABLE = re.compile(r"(^|/)\.{0,2}(/|$)|[\x00-\x1f\x7f]")
 
 
@@ -86,17 +86,22 @@ def _next_page(remaining: Iterator[Listed]) -> Page:
     return Page(objects, [partial(_next_page, remaining)] if len(objects) == _PAGE_KEYS else [])
 
 
+def _is_wide(url: str, prefix: str) -> bool:
+    """Whether it has very many children. obstore would hold them all at once before it said so."""
+    return any(islice(_list_any_keys(url, prefix, Delimiter="/"), _MOST_CHILDREN, None))
+
+
 def first_page(url: str, prefix: str) -> Page:
     """A prefix of large folders is listed folder by folder. Any other takes fewer requests as one long list."""
     page = _next_page(list_objects(url, prefix))
     folders = {each.key.removeprefix(f"{prefix}/").partition("/")[0] for each in page.objects}
-    if not page.further or len(folders) > _MOST_FOLDERS_A_PAGE:
+    if not page.further or len(folders) > _MOST_FOLDERS_A_PAGE or _is_wide(url, prefix):
         return page
     try:
         found = client(url).list_with_delimiter(prefix or None)
     except InvalidPathError:
         return page
-    if len(found["common_prefixes"]) > _MOST_FOLDERS:
+    if prefix in found["common_prefixes"]:  # obstore's name for the folder of keys that start with a slash
         return page
     further: list[Callable[[], Page]] = [partial(first_page, url, folder) for folder in found["common_prefixes"]]
     return Page(list(map(_listed, found["objects"])), further)

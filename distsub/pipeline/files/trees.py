@@ -94,9 +94,9 @@ class Folder(Tree):
             return not is_clutter(folder) and enters(folder)
 
         entered = set()
-        links = [""]
+        links = [(0, "")]  # the shallowest first, and then by name
         while links:
-            jobs: deque[Callable[[], _Seen]] = deque([partial(self._list, heappop(links))])
+            jobs: deque[Callable[[], _Seen]] = deque([partial(self._list, heappop(links)[1])])
             for seen in in_turn(jobs):
                 if seen.identity in entered:
                     continue
@@ -105,7 +105,7 @@ class Folder(Tree):
                 jobs.extend(seen.unstamped)
                 jobs.extend(partial(self._list, folder) for folder in filter(is_wanted, seen.folders))
                 for link in filter(is_wanted, seen.links):
-                    heappush(links, link)
+                    heappush(links, (link.count("/"), link))
                 yield seen.files
 
     def _list(self, folder: str) -> _Seen:
@@ -181,16 +181,26 @@ class Folder(Tree):
         return not any(target.is_relative_to(home) for home in homes)
 
 
+def _without_clutter(objects: Iterator[Found], folders: set[str]) -> Iterator[Found]:
+    """It adds the folders of what it leaves out to `folders`."""
+    for found in objects:
+        if is_clutter(found[0]):
+            folders.add(found[0].rpartition("/")[0])
+        else:
+            yield found
+
+
 @dataclass(frozen=True)
 class Bucket(Tree):
     def files(self, enters: Callable[[str], bool]) -> Files:
         with self.storage.explained("list the source"):
-            files = Files.of(each for each in self._walk() if not is_clutter(each[0]))
+            cluttered: set[str] = set()
+            files = Files.of(_without_clutter(self._walk(), cluttered))
         is_file = np.ones(len(files), bool)
         for at in np.flatnonzero(files.sizes == 0):
             name = files.ids[at]
             inside = files.under(f"{name}/")
-            marks_folder = inside.stop > inside.start or not format_of(name)
+            marks_folder = inside.stop > inside.start or name in cluttered or not format_of(name)
             is_file[at] = not marks_folder
         for index in indexes_among(files.ids[np.strings.endswith(files.ids, MARKER)]):
             is_file[files.under(index)] = False

@@ -68,7 +68,7 @@ class MethodBuilder:
         plan = self.plan
         job = [VERSION, name, method.values, asdict(plan.recipe), plan.last_version, inputs.layer.identity]
         if self.fitter.refit or self.fitter.labels_given:
-            job.append(self.fitter.origin(method))
+            job += [self.fitter.refit, self.fitter.origin(method)]
         if plan.basis_index:
             job.append(plan.basis_index.manifest.created)
         return Unfinished(self.storage, fingerprint(job), inputs.models)

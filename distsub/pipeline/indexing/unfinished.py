@@ -9,7 +9,7 @@ from distsub.pipeline.pairs.scratch import Scratch
 from distsub.store.catalog import id_and_content
 from distsub.store.checking import faults_of
 from distsub.store.groups import Group
-from distsub.store.layout import SCRATCH
+from distsub.store.layout import SCRATCH, new_name
 from distsub.store.manifest import Fitted, Layer, StoredMethod
 from distsub.store.storage import Storage
 from distsub.store.table import Table
@@ -42,4 +42,5 @@ class Unfinished:
     def scratch_for(self, stored: StoredMethod) -> Scratch:
         noted = {"fitted": asdict(stored.fitted), "features": asdict(stored.features)}
         self.storage.put(f"{self._prefix}/features.json", json.dumps(noted).encode())
+        self.storage.put(f"{self._prefix}/{new_name('started')}", b"")  # by which `prune` knows their age
         return Scratch(self.storage, self._prefix) / stored.features.places

@@ -3,6 +3,7 @@ import threading
 import time
 from collections import deque
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
@@ -55,9 +56,9 @@ def test_a_folder_is_entered_once_and_by_its_real_name(tmp_path):
     for folder in ("source/z/deep", "elsewhere"):
         (tmp_path / folder).mkdir(parents=True)
         (tmp_path / folder / "part.stl").touch()
-    for link, target in {"a": "source/z", "b": "elsewhere", "z/c": "elsewhere", "z/deep/up": "source"}.items():
+    for link, target in {"a": "source/z", "zz": "elsewhere", "z/c": "elsewhere", "z/deep/up": "source"}.items():
         (tmp_path / "source" / link).symlink_to(tmp_path / target)
-    assert listed(tmp_path / "source") == ["b/part.stl", "z/deep/part.stl"]
+    assert listed(tmp_path / "source") == ["z/deep/part.stl", "zz/part.stl"]
 
 
 @pytest.mark.slow
@@ -72,3 +73,19 @@ def test_a_prefix_is_listed_whole_by_folders_and_by_pages(s3, monkeypatch):
     assert sorted(prefixes) == ["", "a", "a-b", "a0"]
     assert listed(s3) == NAMES
     assert not any(prefix.startswith("small/") for prefix in prefixes)
+    prefixes.clear()
+    monkeypatch.setattr(clients, "_MOST_CHILDREN", 2)
+    assert listed(s3) == NAMES
+    assert prefixes == [""]
+
+
+def test_a_key_that_starts_with_a_slash_does_not_make_a_bucket_a_folder_of_itself(monkeypatch):
+    """SeaweedFS cannot hold such a key, so this gives what obstore makes of S3's answer."""
+    keys = [{"path": f"a/{number}.stl", "size": 1, "e_tag": "x"} for number in range(1000)]
+    answer = {"common_prefixes": ["", "a"], "objects": []}
+    client = SimpleNamespace(list=lambda *_, **__: [keys], list_with_delimiter=lambda _: answer)
+    monkeypatch.setattr(clients, "client", lambda _: client)
+    monkeypatch.setattr(clients, "_is_wide", lambda *_: False)
+    page = clients.first_page("s3://bucket", "")
+    assert len(page.objects) == 1000
+    assert [job() for job in page.further] == [([], [])]

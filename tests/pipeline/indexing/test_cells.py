@@ -189,6 +189,17 @@ def test_a_stopped_run_is_resumed_with_the_features_that_it_began_with(folder, c
     assert recall_of_lists(folder) >= RECALL
 
 
+def test_a_refit_does_not_take_up_the_basis_that_a_stopped_run_kept(folder, cluster):
+    def stop(name):
+        if name == "cells":
+            raise KeyboardInterrupt
+
+    night(folder, cluster, fit_on="*0.ply")
+    with pytest.raises(KeyboardInterrupt):
+        night(folder, distsub.Cluster(workers=0, watcher=Meddling(stop)), fit_on="*0.ply", recall=RECALL)
+    assert night(folder, cluster, recall=RECALL, refit=True)["fitted"] == [METHOD]
+
+
 def test_damaged_cells_are_repaired_from_the_features(folder, cluster):
     night(folder, cluster, top_k=K, recall=RECALL)
     flip_chunk(folder / "index", min(stored(folder).cells.features.segments))
