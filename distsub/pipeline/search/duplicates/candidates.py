@@ -40,7 +40,16 @@ def candidate_sets(galleries: Sequence[Gallery], test: CopyTest[Any], cluster: C
     # Across galleries a set reaches further, so as to take in the copies that a model has in its own.
     sets = linked_sets(keys[chosen], signatures, pool.sides[chosen], wide=across)
     sets = [members for members in sets if len(set(pool.sides[chosen[members]])) == len(galleries)]
-    return [Candidates(pool.models(chosen[members]), keys[chosen[members]], signatures[members]) for members in sets]
+    if not sets:
+        return []
+    linked = chosen[np.sort(np.concatenate(sets))]
+    model_of = dict(zip(linked.tolist(), pool.models(linked), strict=True))
+    found = []
+    for members in sets:
+        numbers = chosen[members]
+        models = [model_of[number] for number in numbers.tolist()]
+        found.append(Candidates(models, keys[numbers], signatures[members]))
+    return found
 
 
 @dataclass
