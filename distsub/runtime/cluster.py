@@ -128,7 +128,7 @@ class Cluster:
     def width(self) -> int:
         """How many tasks can run at once."""
         if self.remote:
-            return max(self._connect().threads, 1)
+            return max(self._connect().threads(), 1)
         if self.workers is None:
             return usable_cores()
         return max(self.workers, 1)

@@ -76,8 +76,8 @@ class Connection:
         self.confined = confined
         self.client = client
         self.patience = patience
-        self.threads = 0
-        self._counted = 0.0
+        self._threads = 0
+        self._counted = -math.inf
         self._last_worker_seen = time.monotonic()
         self._token = secrets.token_hex(8)
         self._numbers = count()
@@ -139,17 +139,23 @@ class Connection:
             yield from as_finished(futures, self._window_size, distributed.Future.release, self._check_not_paused)
 
     def _window_size(self) -> int:
-        if time.monotonic() - self._counted > _RECOUNT_SECONDS:  # workers come and go
+        threads = self.threads()
+        if self._counted - self._last_worker_seen > self.patience:
+            raise PassingError(f"the cluster has had no workers for {self.patience:.0f} s")
+        return _TASKS_A_THREAD * max(threads, 1)
+
+    def threads(self) -> int:
+        """Of all workers. They come and go, also between stages."""
+        if time.monotonic() - self._counted > _RECOUNT_SECONDS:
             self._count_threads()
-        return _TASKS_A_THREAD * max(self.threads, 1)
+        return self._threads
 
     def _count_threads(self) -> None:
-        self.threads = sum(self.client.nthreads().values())
+        with _explained():
+            self._threads = sum(self.client.nthreads().values())
         self._counted = time.monotonic()
-        if self.threads:
+        if self._threads:
             self._last_worker_seen = self._counted
-        elif self._counted - self._last_worker_seen > self.patience:
-            raise PassingError(f"the cluster has had no workers for {self.patience:.0f} s")
 
     def _check_not_paused(self, idle_seconds: float) -> None:
         """A paused worker that runs nothing has no memory to give back, so whatever waits for it waits for ever."""

@@ -148,6 +148,17 @@ def test_every_heavy_verb_gives_on_workers_what_it_gives_here(own, repository, i
 
 
 @pytest.mark.slow
+def test_a_worker_that_joins_between_stages_is_counted():
+    with (
+        distributed.LocalCluster(n_workers=1, threads_per_worker=1, **ON_LOOPBACK) as own,
+        distsub.Cluster(dask=own) as cluster,
+    ):
+        assert cluster.width == 1
+        own.scale(2)
+        wait_until(lambda: cluster.width == 2)
+
+
+@pytest.mark.slow
 def test_an_adaptive_cluster_with_no_worker_yet_is_started_by_the_work(index):
     with distributed.LocalCluster(n_workers=0, threads_per_worker=1, **ON_LOOPBACK) as cluster:
         cluster.adapt(minimum=0, maximum=1, interval="200ms", wait_count=50)
