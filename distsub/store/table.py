@@ -4,12 +4,12 @@ import hashlib
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import chain, islice
+from itertools import chain
 from typing import NamedTuple, cast
 
 import numpy as np
 
-from distsub.arrays import Array, Arrays, ceil_div, groups
+from distsub.arrays import Array, Arrays, batched, ceil_div, groups
 from distsub.store.catalog import COLUMNS, Entry, from_columns, to_columns
 from distsub.store.groups import Group
 from distsub.store.manifest import TablePart
@@ -27,17 +27,11 @@ class Part(NamedTuple):
     first: str  #: its first id, which need not be given for a table's first part
 
 
-def _in_batches(entries: Iterable[Entry], size: int) -> Iterator[list[Entry]]:
-    remaining = iter(entries)
-    while batch := list(islice(remaining, size)):
-        yield batch
-
-
 def written_parts(storage: Storage, entries: Iterable[Entry], count: int) -> Iterator[Part]:
     """So many entries, stored in as few parts of about one size as can hold them."""
     if not count:
         return
-    for batch in _in_batches(entries, ceil_div(count, ceil_div(count, PART_ROWS))):
+    for batch in batched(entries, ceil_div(count, ceil_div(count, PART_ROWS))):
         yield Part(Group.write(storage, "models", to_columns(batch)), len(batch), batch[0].id)
 
 
@@ -53,7 +47,7 @@ class Table:
     @classmethod
     def of(cls, entries: Iterable[Entry]) -> "Table":
         """In memory."""
-        return cls([Part(to_columns(batch), len(batch), batch[0].id) for batch in _in_batches(entries, PART_ROWS)])
+        return cls([Part(to_columns(batch), len(batch), batch[0].id) for batch in batched(entries, PART_ROWS)])
 
     @property
     def stored(self) -> list[TablePart]:

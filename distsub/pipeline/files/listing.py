@@ -4,11 +4,10 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from itertools import islice
 
 import numpy as np
 
-from distsub.arrays import TEXT, Array, spans
+from distsub.arrays import TEXT, Array, batched, spans
 from distsub.pipeline.files.zip_cache import Contents
 from distsub.store.table import position_among
 
@@ -24,8 +23,7 @@ def _columns(found: Iterable[Found]) -> tuple[list[Array], set[str]]:
     """The ids, sizes and stamps as they come; and the ids that stand for names which are not UTF-8."""
     ids, sizes, stamps = ([np.empty(0, dtype)] for dtype in (TEXT, np.int64, np.bytes_))
     misnamed: set[str] = set()
-    remaining = iter(found)
-    while batch := list(islice(remaining, AT_ONCE)):
+    for batch in batched(found, AT_ONCE):
         names, their_sizes, their_stamps = zip(*batch, strict=True)
         try:
             ids.append(np.array(names, TEXT))
