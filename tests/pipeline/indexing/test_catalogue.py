@@ -27,12 +27,6 @@ def small_parts(monkeypatch):
     monkeypatch.setattr(changes, "PART_ROWS", PART_ROWS)
 
 
-@pytest.fixture(scope="module")
-def cluster():
-    with distsub.Cluster(workers=0) as running:
-        yield running
-
-
 @pytest.fixture
 def contents(gallery):
     return [path.read_bytes() for path in sorted(gallery.rglob("*.ply"))[::16]]

@@ -25,12 +25,6 @@ K = 5
 
 
 @pytest.fixture(scope="module")
-def cluster():
-    with distsub.Cluster(workers=0) as running:
-        yield running
-
-
-@pytest.fixture(scope="module")
 def made(large_gallery, tmp_path_factory, cluster):
     """An index of a thousand models, beside two hundred that it lacks."""
     folder = tmp_path_factory.mktemp("cells")

@@ -11,12 +11,6 @@ from tests.store.harm import flip_chunk
 pytestmark = pytest.mark.slow
 
 
-@pytest.fixture(scope="module")
-def cluster():
-    with distsub.Cluster(workers=0) as running:
-        yield running
-
-
 @pytest.mark.parametrize("kind", ["face", "hand"])
 def test_erasing_the_last_person_leaves_nothing_of_them(kind, tmp_path, cluster):
     source, store = tmp_path / "source", tmp_path / "index"

@@ -18,12 +18,6 @@ PCA = "pca_dimension_4"
 
 
 @pytest.fixture(scope="module")
-def cluster():
-    with distsub.Cluster(workers=0) as running:
-        yield running
-
-
-@pytest.fixture(scope="module")
 def made(gallery, tmp_path_factory, cluster):
     """Two segments, of ten models and of two; a failed file; lists; and vectors for all models."""
     folder = tmp_path_factory.mktemp("sound")
