@@ -10,10 +10,14 @@ from distsub.arrays import Array
 from distsub.geometry.mesh import affine
 from distsub.geometry.poses import MATRICES
 from distsub.shapes.copies.solid import Solid
+from distsub.shapes.copies.steps import nudged
 
 #: In mean radii: how far near copies may lie from each other.
 NEAR = 0.01
 _SCREENING_PROBES = 24
+_TRIAL_PROBES = 40
+#: In mean radii: how much worse than at best the spreads may agree under a start.
+_WORST_MISMATCH = 0.15
 #: The mean error, in mean radii, of a start from which ICP may still come to a close fit.
 _WORST_START = 0.05
 #: So many starts are refined where none is close.
@@ -90,34 +94,14 @@ def climbed(overlay: Overlay) -> Overlay:
     return overlay
 
 
-def stepped(poses: Array, steps: Array) -> Array:
-    """Each pose and then its step: a small turn as a vector, a shift, and the logarithm of a change of size."""
-    half_turns = np.cross(np.eye(3), steps[:, None, :3] / 2)
-    turns = np.linalg.solve(np.eye(3) - half_turns, np.eye(3) + half_turns)  # Cayley's transform is exactly a rotation
-    motions = np.tile(np.eye(4), (len(steps), 1, 1))
-    motions[:, :3, :3] = turns * np.exp(steps[:, 6, None, None])
-    motions[:, :3, 3] = steps[:, 3:6]
-    return np.asarray(motions @ poses)
-
-
-def nudged(pose: Array, points: Array, ways: Array, gaps: Array, weights: Array, resize: bool) -> Array:
-    """One Gauss-Newton step: the pose that carries each moved point by its gap along its way."""
-    columns = [np.cross(points, ways), ways]
-    if resize:
-        columns.append(np.einsum("ij,ij->i", points, ways)[:, None])
-    step = np.zeros(7)
-    system = np.hstack(columns) * weights[:, None]
-    step[: system.shape[1]] = np.linalg.lstsq(system, gaps * weights, rcond=1e-6)[0]
-    better: Array = stepped(pose[None], step[None])[0]
-    return better
-
-
-def refined(first: Solid, second: Solid, pose: Array, resize: bool = False) -> tuple[Array, float]:
-    """By ICP along the offsets to the first's surface; and the mean distance that is left."""
+def refined(
+    first: Solid, second: Solid, pose: Array, resize: bool = False, probes: int | None = None
+) -> tuple[Array, float]:
+    """By ICP along the offsets from so many probes to the first's surface; and the mean distance that is left."""
     best = pose
     least = np.inf
     for _ in range(_MOST_STEPS):
-        points = moved(second.probes, pose)
+        points = moved(second.probes[:probes], pose)
         feet = first.tree.nearest(points)
         error = float(feet.distances.mean())
         if error >= least:
@@ -171,12 +155,14 @@ def fitted_poses(
     first: Solid, second: Solid, scale: float, mirrored: bool, tolerance: float, resize: bool = False
 ) -> Iterator[Array]:
     """Each that may be within the tolerance, best first. A small feature may be all that tells them apart."""
+    if not first.widths.allow(second.widths, tolerance, None if resize else scale):
+        return
     tried: list[Array] = []
     for start in known_poses(first, second, scale, mirrored):
         if _is_new(start, tried) and first.tree.farthest(second.probes, start, tolerance)[1] <= tolerance:
             tried.append(start)
             yield refined(first, second, start, resize)[0]
-    starts = frame_poses(first, second, scale, mirrored)
+    starts = _with_like_spreads(first, second, frame_poses(first, second, scale, mirrored), tolerance)
     errors = rough_errors(first, second, starts)
     is_promising = errors <= min(2 * errors.min() + NEAR, _WORST_START + tolerance)
     order = np.argsort(errors, kind="stable")
@@ -184,11 +170,28 @@ def fitted_poses(
         order = order[:_ROUGH_STARTS]
     for at in order:
         if is_promising[at] and _is_new(starts[at], tried):
-            pose, error = refined(first, second, starts[at], resize)
-            if error < tolerance / 2:
+            pose = _fitted(first, second, starts[at], errors[at], tolerance, resize)
+            if pose is not None:
                 yield pose
             else:  # starts of the same error differ by a symmetry of the part, and would end the same way
                 is_promising &= ~np.isclose(errors, errors[at], rtol=1e-3)
+
+
+def _with_like_spreads(first: Solid, second: Solid, poses: Array, tolerance: float) -> Array:
+    """Those that lay long axes on long ones, and short on short."""
+    turns = poses[:, :3, :3] / scale_of(poses[0])
+    turned = (turns * second.spreads) @ turns.swapaxes(1, 2)
+    mismatches = np.linalg.norm(turned - np.diag(first.spreads), axis=(1, 2))
+    kept: Array = poses[mismatches <= mismatches.min() + _WORST_MISMATCH + tolerance]
+    return kept
+
+
+def _fitted(first: Solid, second: Solid, start: Array, error: float, tolerance: float, resize: bool) -> Array | None:
+    """The refined start, if it may be within the tolerance. Most that are not show it on a few probes."""
+    if error > tolerance and refined(first, second, start, resize, _TRIAL_PROBES)[1] > tolerance:
+        return None
+    pose, error = refined(first, second, start, resize)
+    return pose if error < tolerance / 2 else None
 
 
 def _is_new(pose: Array, tried: list[Array]) -> bool:

@@ -4,8 +4,9 @@ import numpy as np
 
 from distsub.arrays import Array
 from distsub.geometry.mesh import Mesh
-from distsub.shapes.copies.overlay import NEAR, Overlay, best_overlay, frame_poses, moved, overlay_within, stepped
+from distsub.shapes.copies.overlay import NEAR, Overlay, best_overlay, frame_poses, moved, overlay_within
 from distsub.shapes.copies.solid import Solid, solid_of
+from distsub.shapes.copies.steps import stepped
 from distsub.shapes.surface import with_faces
 
 #: Round by round: how many of the best poses go on, with how many of the scan's points, for how many steps.

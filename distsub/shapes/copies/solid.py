@@ -1,7 +1,7 @@
 """A mesh or a cloud made ready to be laid on others."""
 
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from distsub.kernels.vectors import row
 from distsub.shapes.copies.chords import Chords, chord_errors
 from distsub.shapes.copies.rounding import rounding_error
 from distsub.shapes.copies.tree import FaceTree
+from distsub.shapes.copies.widths import Widths
 from distsub.shapes.frames import principal_frame, rectilinear_frame
 from distsub.shapes.surface import normalise, with_faces
 
@@ -26,14 +27,13 @@ class Solid:
     def __init__(self, mesh: Mesh, quantised: bool = False) -> None:
         self.surface = surface = normalise(mesh)
         self.radius = surface.radius
-        self.rounding = rounding_error(mesh.vertices, surface, quantised)
+        self._find_rounding = partial(rounding_error, mesh.vertices, surface, quantised)
 
         self._align(surface.centre, surface.covariance)
         self.vertices = surface.vertices @ self._axes
         self.faces = surface.faces
         # All faces: one without area here may be a sliver in a copy that was saved with fewer digits.
         self.all_faces = mesh.faces
-        self.tree = FaceTree(self.vertices, mesh.faces)
 
         self.samples = surface.points[:, :3] @ self._axes
         #: The points at which deviations are measured.
@@ -58,8 +58,20 @@ class Solid:
         return 64 * len(self.points) + 200 * len(self.all_faces)
 
     @cached_property
+    def rounding(self) -> float:
+        return self._find_rounding()
+
+    @cached_property
+    def tree(self) -> FaceTree:
+        return FaceTree(self.vertices, self.all_faces)
+
+    @cached_property
     def outer_radius(self) -> float:
         return float(np.sqrt(np.einsum("ij,ij->i", self.points, self.points).max()))
+
+    @cached_property
+    def widths(self) -> Widths:
+        return Widths.of(self.vertices, self.faces, self.all_faces)
 
     @cached_property
     def frames(self) -> Array:
@@ -92,7 +104,7 @@ class CloudSolid(Solid):
         self.surface = normalise(cloud)
         points = without_far_points(cloud.vertices[np.isfinite(cloud.vertices).all(1)])
         self.faces = self.all_faces = np.arange(len(points), dtype=np.int32).repeat(3).reshape(-1, 3)
-        self.rounding = rounding_error(points, replace(self.surface, faces=self.faces), quantised=False)
+        self._find_rounding = partial(rounding_error, points, replace(self.surface, faces=self.faces), False)
 
         # The points' own moments are exact, where the skin's depend on a grid and on a sample.
         centre = points.mean(0)
@@ -101,7 +113,6 @@ class CloudSolid(Solid):
         offsets /= self.radius
         self._align(centre, offsets.T @ offsets / len(points))
         self.vertices = self.samples = self.points = offsets @ self._axes
-        self.tree = FaceTree(self.vertices, self.faces)
         self.probes = self.points[(_DRAWS * len(points)).astype(int)]
 
     @property

@@ -12,8 +12,9 @@ import numpy as np
 
 from distsub.arrays import Array, unit
 from distsub.shapes.copies.chords import Chords
-from distsub.shapes.copies.overlay import Overlay, measured, moved, nudged, scale_of
+from distsub.shapes.copies.overlay import Overlay, measured, moved, scale_of
 from distsub.shapes.copies.solid import CloudSolid, Solid
+from distsub.shapes.copies.steps import nudged
 from distsub.shapes.copies.tree import FaceTree, Feet
 
 #: How many estimated chord errors are allowed: across a face, and in any direction.
@@ -72,7 +73,6 @@ class SurfaceTest:
         self._first = first
         self._second = second
         self._resize = resize
-        self._rounding = first.rounding + second.rounding
         self._smooth = True
         self._least_error = np.inf
         # A cloud has no surface that another could tessellate differently.
@@ -84,6 +84,10 @@ class SurfaceTest:
         if self._fits == _MOST_FITS or not self._smooth:
             return _MISFIT * self._rounding
         return _MISFIT * (self._rounding + _AROUND * self._largest_chord_errors)
+
+    @property
+    def _rounding(self) -> float:
+        return self._first.rounding + self._second.rounding
 
     @cached_property
     def _largest_chord_errors(self) -> float:

@@ -124,6 +124,8 @@ class _Sorter:
         self._identities: set[Hashable] = set()
         self._place_of: dict[Hashable, tuple[_Group, Match | None]] = {}
         self.groups: dict[int, _Group] = {}  #: by the position of the first member
+        #: The pairs of first members that were compared when the later one was added.
+        self._near_within: list[tuple[int, int]] = []
 
     def add(self, position: int) -> None:
         file = self._files.read(position)
@@ -135,13 +137,14 @@ class _Sorter:
         if key not in self._place_of:
             if not self._all_identical:
                 self._files.keep(position, file)
-            self._place_of[key] = self._join(position) or self._lead(position)
+            firsts = self._candidates.nearest(position, list(self.groups))
+            self._place_of[key] = self._join(position, firsts) or self._lead(position, firsts)
         group, match = self._place_of[key]
         group.members.append((position, match))
         self._identities.add(identity)
 
-    def _join(self, position: int) -> tuple[_Group, Match] | None:
-        for first in self._candidates.nearest(position, list(self.groups)):
+    def _join(self, position: int, firsts: list[int]) -> tuple[_Group, Match] | None:
+        for first in firsts:
             group = self.groups[first]
             match = self._files.match(first, position)
             if match and match.is_copy and self._suits_outliers(group, position, match):
@@ -155,19 +158,12 @@ class _Sorter:
         matches = map(partial(self._files.match, second=position), doubtful)
         return all(each and each.is_copy for each in matches)
 
-    def _lead(self, position: int) -> tuple[_Group, None]:
+    def _lead(self, position: int, compared: list[int]) -> tuple[_Group, None]:
+        self._near_within += [(first, position) for first in compared]
         self.groups[position] = _Group([])
         return self.groups[position], None
 
-    def near_within(self) -> list[tuple[int, int]]:
-        """The pairs of first members that were compared when the later one was added."""
-        firsts = list(self.groups)
-        pairs = []
-        for count, later in enumerate(firsts):
-            pairs += [(earlier, later) for earlier in self._candidates.nearest(later, firsts[:count])]
-        return pairs
-
-    def near_across(self) -> list[tuple[int, int]]:
+    def _near_across(self) -> list[tuple[int, int]]:
         """Each model that has no copy in the other gallery, with the few there that are nearest."""
         representatives: list[list[int]] = [[], []]
         without_copy = []
@@ -186,7 +182,7 @@ class _Sorter:
     def near(self) -> list[tuple[Model, Model, Match]]:
         across = self._models[0].gallery != self._models[-1].gallery
         found = []
-        for first, second in self.near_across() if across else self.near_within():
+        for first, second in self._near_across() if across else self._near_within:
             if match := self._files.match(first, second):
                 found.append((self._models[first], self._models[second], match))
         return found
