@@ -24,6 +24,10 @@ class DamagedIndexError(DistsubError):
     """A stored file is missing or not as it was written. `index` with `repair` rebuilds it."""
 
 
+class WorkingFileGoneError(DistsubError):
+    """A file that this run, or the one that it resumes, had set aside is no longer there."""
+
+
 class BadFileError(DistsubError):
     """One input file is unusable. The message gives the cause; whoever opened the file adds its name."""
 

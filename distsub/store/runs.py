@@ -5,9 +5,16 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from obstore import Bytes
 
 from distsub.arrays import Array, Arrays
+from distsub.errors import WorkingFileGoneError
 from distsub.store.storage import Storage
+
+
+def gone(storage: Storage, name: str) -> WorkingFileGoneError:
+    folder = name.partition("/")[0]
+    return WorkingFileGoneError(f"{name} has gone from {storage.url}; remove {folder} there, and run again")
 
 
 @dataclass(frozen=True)
@@ -70,6 +77,13 @@ class Runs:
         offsets: Array = self._starts_in_runs[:, keys] + taken
         return offsets
 
+    def _ranges(self, name: str, starts: Array, ends: Array) -> list[Bytes]:
+        with self.storage.explained(f"read {name} in"):
+            try:
+                return self.storage.objects.get_ranges(name, starts=starts.tolist(), ends=ends.tolist())
+            except FileNotFoundError:
+                raise gone(self.storage, name) from None
+
     def read(self, wanted: Sequence[slice]) -> list[Array]:
         """The records of each span of positions, in the order of their runs. Nothing else is read."""
         starts = self._in_runs(np.array([span.start for span in wanted])) * self.like.itemsize
@@ -79,10 +93,7 @@ class Runs:
             held = np.flatnonzero(run_ends > run_starts)
             if not len(held):
                 continue
-            with self.storage.explained(f"read {name} in"):
-                found = self.storage.objects.get_ranges(
-                    name, starts=run_starts[held].tolist(), ends=run_ends[held].tolist()
-                )
+            found = self._ranges(name, run_starts[held], run_ends[held])
             for at, piece in zip(held.tolist(), found, strict=True):
                 pieces[at].append(memoryview(piece))
         return [np.frombuffer(b"".join(each), self.like.dtype) for each in pieces]

@@ -9,13 +9,13 @@ from datetime import UTC, datetime
 from functools import cached_property
 
 from distsub.arrays import Array, Arrays
-from distsub.errors import DamagedIndexError, DistsubError, PassingError
+from distsub.errors import DamagedIndexError, DistsubError, PassingError, WorkingFileGoneError
 from distsub.locations import Location
 from distsub.store.catalog import Entry, from_columns
 from distsub.store.damage import REMEDY, damaged
 from distsub.store.faults import clean_up
 from distsub.store.groups import Group
-from distsub.store.layout import DATA, LEASES, PENDING, SCRATCH, SPARE_MANIFEST, VERSIONS
+from distsub.store.layout import DATA, LEASES, PENDING, SPARE_MANIFEST, VERSIONS
 from distsub.store.manifest import FORMAT, Manifest, check_format
 from distsub.store.rows import Rows
 from distsub.store.storage import MARKER, Storage
@@ -197,8 +197,8 @@ def explained_if_overtaken(storage: Storage, after: int) -> Iterator[None]:
     """A run that commits removes all working files, and any other run then fails for want of its own."""
     try:
         yield
-    except DistsubError as error:
-        if SCRATCH in str(error) and latest_number(storage) != after:
+    except WorkingFileGoneError:
+        if latest_number(storage) != after:
             raise _overtaken(storage, after) from None
         raise
 

@@ -7,8 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from distsub.arrays import Arrays
-from distsub.errors import DistsubError
-from distsub.store.runs import Runs
+from distsub.store.runs import Runs, gone
 from distsub.store.storage import Storage
 
 
@@ -29,7 +28,7 @@ class Scratch:
     def read(self) -> Arrays:
         found = self._find()
         if found is None:
-            raise DistsubError(f"{self.prefix}.npz has gone from {self.storage.url}; remove that, and run again")
+            raise gone(self.storage, f"{self.prefix}.npz")
         return found
 
     def once(self, compute: Callable[[], Arrays]) -> Arrays:

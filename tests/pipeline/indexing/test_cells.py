@@ -7,7 +7,7 @@ import pytest
 import zarr
 
 import distsub
-from distsub.errors import DamagedIndexError
+from distsub.errors import DamagedIndexError, PassingError
 from distsub.pipeline.indexing import cells, neighbours
 from distsub.pipeline.pairs import probing
 from distsub.results.indexing import present_summary
@@ -181,6 +181,16 @@ def test_a_stopped_run_is_resumed_with_the_features_that_it_began_with(folder, c
     assert result["fitted"] == [METHOD]
     assert not any(stage.startswith(("fit", "project")) for stage in stages)
     assert recall_of_lists(folder) >= RECALL
+
+
+@pytest.mark.parametrize("stage", ["match", "merge"])
+def test_a_run_whose_working_files_a_rival_removed_says_that_it_was_overtaken(folder, cluster, stage):
+    def commit_a_rival(name):
+        if name == stage:
+            night(folder, cluster)
+
+    with pytest.raises(PassingError, match="another run committed"):
+        night(folder, distsub.Cluster(workers=0, watcher=Meddling(commit_a_rival)), top_k=K, recall=RECALL)
 
 
 def test_a_refit_does_not_take_up_the_basis_that_a_stopped_run_kept(folder, cluster):
