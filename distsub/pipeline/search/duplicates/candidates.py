@@ -76,9 +76,13 @@ class _Pool:
     def models(self, ascending: Array) -> list[Model]:
         models = []
         for side, positions in self._by_gallery(ascending):
-            gallery = self.galleries[side]
-            models += [Model(side, gallery.source, entry) for entry in gallery.entries(positions.tolist())]
+            models += models_at(self.galleries, side, positions)
         return models
+
+
+def models_at(galleries: Sequence[Gallery], side: int, positions: Array) -> list[Model]:
+    gallery = galleries[side]
+    return [Model(side, gallery.source, entry) for entry in gallery.entries(positions)]
 
 
 def _computed(rows: Rows, compute: Callable[[Rows], Array], row_seconds: float, cluster: Cluster) -> Array:

@@ -20,7 +20,7 @@ from distsub.kinds.copies import CopyOptions, CopyTest
 from distsub.pipeline.files.read import original
 from distsub.pipeline.gallery import Gallery
 from distsub.pipeline.parts import current_parts
-from distsub.pipeline.search.duplicates.candidates import signatures_of
+from distsub.pipeline.search.duplicates.candidates import models_at, signatures_of
 from distsub.pipeline.search.duplicates.grouping import Model, least_distances
 from distsub.results import Problem
 from distsub.results.duplicates import Contained, Duplicates
@@ -140,19 +140,18 @@ def _containers(galleries: Sequence[Gallery], test: CopyTest[Any], cluster: Clus
     parts = {number: _Items.parts(galleries[number], test) for number in with_parts}
     claims: dict[Model, list[_Claim]] = defaultdict(list)
 
-    def model(number: int, position: int) -> Model:
-        return Model(number, galleries[number].source, *galleries[number].entries([position]))
-
     for number, outer in parts.items():
         other = len(galleries) - 1 - number
         if not len(galleries[other]):
             continue
         for inner in (_Items.wholes(galleries[other], test), *([parts[other]] if other in parts else [])):
             proposals = list(_by_keys(inner, outer, other == number))
-            for proposal in _by_signatures(proposals, inner, outer, test, cluster):
-                item, candidates = next(iter(proposal.items()))
-                claim = _Claim(model(other, inner.owners[item]), _needs(proposal, inner, outer))
-                claims[model(number, outer.owners[candidates[0]])].append(claim)
+            proposals = list(_by_signatures(proposals, inner, outer, test, cluster))
+            firsts = [next(iter(proposal.items())) for proposal in proposals]
+            contained = models_at(galleries, other, inner.owners[[item for item, _ in firsts]])
+            containers = models_at(galleries, number, outer.owners[[candidates[0] for _, candidates in firsts]])
+            for proposal, model, container in zip(proposals, contained, containers, strict=True):
+                claims[container].append(_Claim(model, _needs(proposal, inner, outer)))
     return [_Container(*each) for each in claims.items()]
 
 
