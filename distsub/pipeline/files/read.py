@@ -20,21 +20,22 @@ CHANGED = "has changed since it was indexed"
 _LONGEST_REASON = 500
 
 
-class Candidate(NamedTuple):
+class FileToRead(NamedTuple):
     entry: Entry  #: as the listing found it
     landmarks: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True)
-class Candidates:
-    """Files to read. They become Python objects only a batch at a time."""
+class FilesToRead:
+    """They become Python objects only a batch at a time."""
 
     sizes: Array
-    take: Callable[[slice], list[Candidate]]
+    take: Callable[[slice], list[FileToRead]]
 
     @classmethod
-    def of(cls, models: Table, positions: Array) -> "Candidates":
-        return cls(models.column("size")[positions], lambda span: list(map(Candidate, models.entries(positions[span]))))
+    def of(cls, models: Table, positions: Array) -> "FilesToRead":
+        sizes = models.column("size")[positions]
+        return cls(sizes, lambda span: list(map(FileToRead, models.entries(positions[span]))))
 
     def __len__(self) -> int:
         return len(self.sizes)
@@ -93,7 +94,7 @@ class Reader:
     kind: Kind
     describe: Describe | None  #: None to hash the file only
 
-    def __call__(self, candidate: Candidate) -> tuple[Entry, Arrays]:
+    def __call__(self, candidate: FileToRead) -> tuple[Entry, Arrays]:
         file, stamps = load(self.source, self.kind, candidate.entry.id, candidate.landmarks)
         entry = candidate.entry._replace(side_files=stamps, sha256=digest(file))
         if self.describe is None:

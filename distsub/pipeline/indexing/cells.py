@@ -69,7 +69,7 @@ class CellDraft:
 
     @cached_property
     def _distinct(self) -> Array:
-        return np.flatnonzero(self._firsts == np.arange(len(self.models)))
+        return self.models.rows.distinct()
 
     def inherit(self, old: StoredCells, positions: Array) -> None:
         """`positions` has each earlier model's position today, or -1."""

@@ -10,7 +10,7 @@ import numpy as np
 from distsub.arrays import TEXT, Array, spans
 from distsub.errors import BadFileError
 from distsub.pipeline.files.listing import Files, Listing
-from distsub.pipeline.files.read import Candidate, Candidates, failed
+from distsub.pipeline.files.read import FilesToRead, FileToRead, failed
 from distsub.pipeline.files.source import Source
 from distsub.settings import fingerprint
 from distsub.store.catalog import Entry, from_columns, to_columns
@@ -116,17 +116,17 @@ class Changes:
             self._side_files[at] = entry.side_files
         self.failures.pop(entry.id, None)
 
-    def unread(self, sizes: Array | None = None) -> Candidates:
+    def unread(self, sizes: Array | None = None) -> FilesToRead:
         """The files that are yet to be read, or those of them that have one of these sizes."""
         positions = np.flatnonzero(self._states == _UNREAD)
         if sizes is not None:
             positions = positions[np.isin(self._files.sizes[positions], sizes)]
 
-        def take(span: slice) -> list[Candidate]:
+        def take(span: slice) -> list[FileToRead]:
             entries = map(self._listed, positions[span].tolist())
-            return [Candidate(entry, self._landmarks.get(entry.id, ())) for entry in entries]
+            return [FileToRead(entry, self._landmarks.get(entry.id, ())) for entry in entries]
 
-        return Candidates(self._files.sizes[positions], take)
+        return FilesToRead(self._files.sizes[positions], take)
 
     @property
     def _keeps_its_entry(self) -> Array:

@@ -12,7 +12,7 @@ import numpy as np
 from distsub.arrays import Array, Arrays, split_evenly, stacked
 from distsub.errors import BadFileError, DistsubError, UnavailableFileError
 from distsub.kinds.base import Field, Kind
-from distsub.pipeline.files.read import Candidate, Candidates, Describe, Reader, failed
+from distsub.pipeline.files.read import Describe, FilesToRead, FileToRead, Reader, failed
 from distsub.pipeline.files.source import Source
 from distsub.runtime.cluster import Cluster
 from distsub.runtime.sandbox import Allowance, run_each
@@ -58,7 +58,7 @@ def _equal_parts(costs: Array, workers: int) -> list[range]:
     return [range(start, end) for start, end in pairwise([0, *cuts, len(costs)])]
 
 
-def _read(reader: Reader, allowance: Allowance, batch: Sequence[Candidate]) -> list[tuple[Entry, Arrays]]:
+def _read(reader: Reader, allowance: Allowance, batch: Sequence[FileToRead]) -> list[tuple[Entry, Arrays]]:
     outcomes = run_each(reader, batch, allowance)
     if any(isinstance(each, UnavailableFileError) for each in outcomes):
         reader.source.check_present()
@@ -83,7 +83,7 @@ def _check_shapes(described: Sequence[tuple[Entry, Arrays]]) -> None:
 
 
 def _store(
-    reader: Reader, allowance: Allowance, destination: Destination, batch: Sequence[Candidate]
+    reader: Reader, allowance: Allowance, destination: Destination, batch: Sequence[FileToRead]
 ) -> tuple[Receipt | None, list[Entry]]:
     """The receipt for a new segment of the readable files, and the failures."""
     outcomes = _read(reader, allowance, batch)
@@ -109,7 +109,7 @@ class Describer:
     cluster: Cluster
 
     def in_batches(
-        self, work: Callable[[Sequence[Candidate]], Result], candidates: Candidates, share: float = 1.0
+        self, work: Callable[[Sequence[FileToRead]], Result], candidates: FilesToRead, share: float = 1.0
     ) -> Iterator[Result]:
         """The work's result for each batch, as it finishes. A file takes this share of the time of describing it."""
         if not len(candidates):
@@ -121,13 +121,13 @@ class Describer:
         for _, result in self.cluster.map(work, batches, float(costs.sum()), len(ranges)):
             yield result
 
-    def read(self, describe: Describe | None, candidates: Candidates) -> Iterator[list[tuple[Entry, Arrays]]]:
+    def read(self, describe: Describe | None, candidates: FilesToRead) -> Iterator[list[tuple[Entry, Arrays]]]:
         """Each file's entry and fields, a batch at a time. With no function, files are only hashed."""
         work = partial(_read, Reader(self.source, self.kind, describe), self.allowance)
         return self.in_batches(work, candidates, 1.0 if describe else _HASHING_SHARE)
 
     def store(
-        self, describe: Describe, candidates: Candidates, destination: Destination
+        self, describe: Describe, candidates: FilesToRead, destination: Destination
     ) -> Iterator[tuple[Receipt | None, list[Entry]]]:
         """For each batch, the receipt of its new segment and the files that failed."""
         work = partial(_store, Reader(self.source, self.kind, describe), self.allowance, destination)

@@ -146,8 +146,7 @@ class LayerDraft:
     def _compacted(self, places: Array, segment_rows: int, cluster: Cluster) -> Array:
         """The places, once some segments have been rewritten."""
         rows = Rows(self.storage, list(self.sizes), places)
-        firsts = rows.first_copies()
-        distinct = np.flatnonzero(firsts == np.arange(len(rows)))
+        distinct = rows.distinct()
         distinct = distinct[rows[distinct].storage_order()]
         moving = distinct[self._is_to_rewrite(places[distinct], segment_rows)[places[distinct, 0]]]
         if not len(moving):
@@ -158,7 +157,7 @@ class LayerDraft:
         for segment, part in zip(segments, parts, strict=True):
             moved[part] = _rows_of(len(self.sizes), len(part))
             self.sizes[segment] = len(part)
-        of_each: Array = moved[firsts]
+        of_each: Array = moved[rows.first_copies()]
         return of_each
 
 

@@ -69,6 +69,10 @@ class NeighbourKeeper:
         return ModelSet.of(Rows.of(self.storage, self.stored.features))
 
     @cached_property
+    def _distinct(self) -> Array:
+        return self._models.rows.distinct()
+
+    @cached_property
     def _before(self) -> Table:
         assert self.plan.previous and self.old
         return coverage.covered_models(self.plan.previous, self.old)
@@ -133,9 +137,9 @@ class NeighbourKeeper:
 
     def _sampled(self, recall: float) -> Array:
         """Drawn by the models' own hashes, so that the measure moves from night to night only if the lists do."""
-        distinct = self._models.rows.distinct()
-        drawn = np.argsort(self.table.keys(id_and_content)[distinct], kind="stable")[: sample_size(recall)]
-        return np.sort(distinct[drawn])
+        keys = self.table.keys(id_and_content)[self._distinct]
+        drawn = np.argsort(keys, kind="stable")[: sample_size(recall)]
+        return np.sort(self._distinct[drawn])
 
     def _afresh(self, search: CellSearch, scratch: Scratch) -> StoredMethod:
         sorter, cells = search.prepared(scratch)
@@ -145,9 +149,8 @@ class NeighbourKeeper:
         self.cluster.stage("store cells", draft.sort_in, sorter, scratch)
         checked = self.cluster.stage("sample", self._checked, search, draft, sorter)
         centres = Group.write(self.storage, "centres", {"centres": cells.centres}).name
-        fitted_on = len(self._models.rows.distinct())
         measured = dict(found.measured) if found else None
-        return replace(stored, cells=self._published(draft, centres, fitted_on, checked, measured))
+        return replace(stored, cells=self._published(draft, centres, len(self._distinct), checked, measured))
 
     def _published(
         self, draft: CellDraft, centres: str, fitted_on: int, checked: _Checked, measured: Json | None
@@ -168,7 +171,7 @@ class NeighbourKeeper:
         survivors = np.count_nonzero(self._positions >= 0)
         if self.plan.kind.erases_removed and survivors < len(self._positions):  # centres are means of samples
             return False
-        growth = len(self._models.rows.distinct()) / old.fitted_on
+        growth = len(self._distinct) / old.fitted_on
         return 1 / _MOST_GROWTH < growth < _MOST_GROWTH and bool(survivors >= (1 - _MOST_NEW) * len(self.table))
 
     def _followed(self, search: CellSearch, scratch: Scratch) -> StoredMethod | None:
@@ -206,7 +209,7 @@ def _search_for(
     count, k = lists.indices.shape
     models = draft.sorted_models
     share = ceil_div(len(queries), _BLOCKS_A_WORKER * sorter.cluster.width)
-    sorter = replace(sorter, block_rows=int((scratch / "share").once(lambda: {"rows": np.array(share)})["rows"]))
+    sorter = replace(sorter, block_rows=share).as_at_first(scratch / "share")
     in_order = sorter.sort(draft.cells, draft.models, queries, scratch / "queries")
     members = Members.of(models, draft.homes, models.rows.distinct(copies=k + 1), len(draft.cells), sorter.row_bytes)
     prober = Prober(draft.cells, in_order, members, True, reach, k, count, count, bars=lists.distances[:, -1].copy())

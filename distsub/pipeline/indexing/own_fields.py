@@ -8,7 +8,7 @@ import numpy as np
 from distsub.arrays import positions_in, spans
 from distsub.errors import DistsubError
 from distsub.kinds.method import OWN_FIELD, PlugIn
-from distsub.pipeline.files.read import CHANGED, Candidates
+from distsub.pipeline.files.read import CHANGED, FilesToRead
 from distsub.pipeline.indexing.describe import Describer, Destination
 from distsub.pipeline.indexing.layers import LayerDraft
 from distsub.pipeline.indexing.vectors import VectorFile
@@ -62,7 +62,7 @@ def from_plug_in(
     tried = draft.lacking(models)
     destination = Destination(storage, draft.identity, {})
     reasons: dict[str, str] = {}
-    for receipt, failures in describer.store(plug_in.describe, Candidates.of(models, tried), destination):
+    for receipt, failures in describer.store(plug_in.describe, FilesToRead.of(models, tried), destination):
         if receipt:
             segments.append(draft.take_up(receipt))
         reasons |= {failure.id: failure.reason for failure in failures}

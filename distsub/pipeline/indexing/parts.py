@@ -12,7 +12,7 @@ from distsub.arrays import Arrays, spans, stacked
 from distsub.errors import BadFileError, UnavailableFileError
 from distsub.kinds.base import MeshKind
 from distsub.kinds.parts import PART_FIELDS, DescribedParts
-from distsub.pipeline.files.read import Candidate, Candidates, failed, original
+from distsub.pipeline.files.read import FilesToRead, FileToRead, failed, original
 from distsub.pipeline.files.source import Source
 from distsub.pipeline.indexing.describe import Describer, Destination
 from distsub.pipeline.indexing.layers import Inputs, LayerDraft
@@ -62,7 +62,7 @@ def _written(destination: Destination, owners: list[Entry], rows: list[Arrays]) 
 
 
 def _store(
-    source: Source, kind: MeshKind, allowance: Allowance, destination: Destination, batch: Sequence[Candidate]
+    source: Source, kind: MeshKind, allowance: Allowance, destination: Destination, batch: Sequence[FileToRead]
 ) -> tuple[list[Receipt], list[Entry]]:
     """Receipts that list a model once for each of its parts; and the models whose parts are not all there."""
     receipts = []
@@ -181,7 +181,7 @@ class PartsBuilder:
             self._take_up(draft, receipt)
         models = self.fields.models
         lacking = {content(model): at for at, model in enumerate(models) if content(model) not in self._counts}
-        candidates = Candidates.of(models, np.array(list(lacking.values()), int))
+        candidates = FilesToRead.of(models, np.array(list(lacking.values()), int))
         self.split = len(lacking)
         self._counts |= dict.fromkeys(lacking, 0)
         destination = Destination.of(self.storage, draft.identity, {**self._kind.fields, **PART_FIELDS})

@@ -144,9 +144,7 @@ class CellSearch:
         return seconds < _WORTHWHILE_SHARE * self.pairs.seconds and sample_size(self.recall) <= queries
 
     def sorter(self, scratch: Scratch) -> Sorter:
-        """A resumed run may have other workers, but must cut its work as the first did."""
-        block_rows = int((scratch / "plan").once(lambda: {"rows": np.array(self._sorter.block_rows)})["rows"])
-        return replace(self._sorter, block_rows=block_rows)
+        return self._sorter.as_at_first(scratch / "plan")
 
     def prepared(self, scratch: Scratch) -> tuple[Sorter, Cells]:
         sorter = self.sorter(scratch)

@@ -38,6 +38,11 @@ class Sorter:
     block_rows: int  #: how many models a task holds
     cluster: Cluster
 
+    def as_at_first(self, scratch: Scratch) -> "Sorter":
+        """A resumed run may have other workers, but must cut its work as the first did."""
+        kept = scratch.once(lambda: {"rows": np.array(self.block_rows)})
+        return replace(self, block_rows=int(kept["rows"]))
+
     def blocks(self, models: ModelSet) -> list[Array]:
         """Positions of the models, such that each block reads few segments."""
         order = models.rows.storage_order()
