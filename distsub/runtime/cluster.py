@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ParamSpec, Self, TypeAlias, Ty
 
 from distsub.errors import DistsubError
 from distsub.options import PYTHON_ONLY, Flag
-from distsub.runtime import sandbox
+from distsub.runtime import memory, sandbox
 from distsub.runtime.window import as_finished
 
 if TYPE_CHECKING:
@@ -165,6 +165,7 @@ class Cluster:
     ) -> Result:
         """Run one step of a verb. Its name shows in progress bars, on Dask's tasks and in Prefect."""
         self._stage = name
+        memory.give_back()
         return self.watcher.stage(name, partial(work, *arguments, **keywords))
 
     def _distributes(self, seconds: float) -> bool:

@@ -9,6 +9,7 @@ import numpy as np
 
 from distsub.arrays import TEXT, Array, batched, spans
 from distsub.pipeline.files.zip_cache import Contents
+from distsub.runtime import memory
 from distsub.store.table import position_among
 
 #: A file's size, and text that changes whenever its contents may have.
@@ -17,6 +18,14 @@ ABSENT = (0, "")
 #: A file's id, size and stamp.
 Found = tuple[str, int, str]
 AT_ONCE = 1 << 13
+
+
+def _joined(pieces: list[Array]) -> Array:
+    """It takes the pieces, so that only one column at a time is in memory twice."""
+    column = np.concatenate(pieces)
+    pieces.clear()
+    memory.give_back()
+    return column
 
 
 def _columns(found: Iterable[Found]) -> tuple[list[Array], set[str]]:
@@ -33,7 +42,7 @@ def _columns(found: Iterable[Found]) -> tuple[list[Array], set[str]]:
             ids.append(np.array(printable, TEXT))
         sizes.append(np.array(their_sizes, np.int64))
         stamps.append(np.array(list(map(str.encode, their_stamps)), np.bytes_))
-    return [np.concatenate(pieces) for pieces in (ids, sizes, stamps)], misnamed
+    return [_joined(pieces) for pieces in (ids, sizes, stamps)], misnamed
 
 
 @dataclass(frozen=True)

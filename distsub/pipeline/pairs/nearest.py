@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from distsub.arrays import Array
+from distsub.arrays import Array, spans
 from distsub.matching import Matcher
 from distsub.matching.neighbours import NOBODY, Neighbours
 from distsub.pipeline.pairs.tiles import ModelSet, Tile, Tiling
 from distsub.runtime.cluster import Cluster
 
 MOST_NEIGHBOURS = 1000
+_LISTS_AT_ONCE = 1 << 14
 
 
 def _tile_lists(matcher: Matcher, k: int, both_ways: bool, tile: Tile) -> list[tuple[Array, Neighbours]]:
@@ -55,12 +56,16 @@ class Carried(NamedTuple):
     def over(cls, old: Neighbours, positions: Array, count: int) -> "Carried":
         """To so many models. `positions` has each earlier model's position today, or -1 if it is gone or changed."""
         # An empty place stays empty: NOBODY is cut to the position of the one that is appended.
-        renumbered = np.append(positions, NOBODY).astype(np.int32)[np.minimum(old.indices, len(positions))]
+        numbers = np.append(positions, NOBODY).astype(np.int32)
         survives = positions >= 0
-        is_intact = survives & (renumbered >= 0).all(1)
+        is_intact = survives.copy()
         lists = Neighbours.empty(count, old.indices.shape[1])
-        lists.indices[positions[is_intact]] = renumbered[is_intact]
-        lists.distances[positions[is_intact]] = old.distances[is_intact]
+        for span in spans(len(positions), _LISTS_AT_ONCE):
+            renumbered = numbers.take(old.indices[span], mode="clip")
+            is_intact[span] &= (renumbered >= 0).all(1)
+            kept = np.flatnonzero(is_intact[span])
+            lists.indices[positions[span][kept]] = renumbered[kept]
+            lists.distances[positions[span][kept]] = old.distances[span][kept]
         return cls(lists, np.setdiff1d(np.arange(count), positions[survives]), positions[survives & ~is_intact])
 
 
