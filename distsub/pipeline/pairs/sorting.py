@@ -10,7 +10,7 @@ from distsub.arrays import Array, Arrays, spans
 from distsub.matching import Matcher
 from distsub.matching.cells import Cells
 from distsub.pipeline.pairs.scratch import Scratch
-from distsub.pipeline.pairs.tiles import ModelSet
+from distsub.pipeline.pairs.tiles import BYTE_SECONDS, ModelSet
 from distsub.runtime.cluster import Cluster
 from distsub.store.runs import Runs
 
@@ -22,8 +22,6 @@ _CENTRE_BYTES = 64 << 20
 _NOTED_CELLS = 16
 #: More runs than this are merged, so that a cell is read in one piece.
 _MOST_RUNS = 16
-#: To read a model's features once, or to write them.
-_BYTE_SECONDS = 1e-9
 
 
 def cell_count(models: int, row_bytes: int) -> int:
@@ -50,7 +48,7 @@ class Sorter:
 
     def seconds(self, models: int, pairs_each: float) -> float:
         """To read so many models, and match each with so many others."""
-        return models * (self.row_bytes * _BYTE_SECONDS + pairs_each * self.matcher.pair_seconds)
+        return models * (self.row_bytes * BYTE_SECONDS + pairs_each * self.matcher.pair_seconds)
 
     def sorting_seconds(self, models: int, targets: int) -> float:
         """To fit cells to the targets, and sort so many models."""

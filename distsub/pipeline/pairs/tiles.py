@@ -12,6 +12,8 @@ from distsub.matching import Matcher
 from distsub.pipeline.projection import FEATURES
 from distsub.store.rows import Rows
 
+#: To read a byte of features, or to write it.
+BYTE_SECONDS = 1e-9
 _TILE_BYTES = 64 << 20
 _TILE_SECONDS = 1.0
 _MOST_ROWS = 2048

@@ -14,7 +14,7 @@ from distsub.matching.fusion import fuse
 from distsub.matching.neighbours import Neighbours
 from distsub.matching.rerank import Graph
 from distsub.pipeline.pairs.nearest import nearest
-from distsub.pipeline.pairs.tiles import ModelSet, tile_size
+from distsub.pipeline.pairs.tiles import BYTE_SECONDS, ModelSet, tile_size
 from distsub.runtime.cluster import Cluster
 
 _STRIPE_BYTES = 192 << 20
@@ -100,6 +100,8 @@ class StripeScorer:
         workers = cluster.width if seconds > _ONE_STRIPE_SECONDS else 1
         matrices = len(self.sources) + 2 if self.fusion else len(self.sources)
         stripes = in_stripes(order, matrices * len(self.targets), self.sources, workers)
+        target_bytes = len(self.targets) * sum(source.row_bytes for source in self.sources)
+        seconds += len(stripes) * target_bytes * BYTE_SECONDS  # each stripe reads all the targets
         totals: list[QueryScores] = []
         for number, parts in cluster.map(self._stripe, [queries[rows] for rows in stripes], seconds):
             if not totals:
