@@ -156,7 +156,8 @@ class NeighbourKeeper:
         self, draft: CellDraft, centres: str, fitted_on: int, checked: _Checked, measured: Json | None
     ) -> StoredCells:
         homes, layer = draft.publish(self.stored.features.identity)
-        reaches = Group.write(self.storage, "reaches", {"needed": checked.needed})
+        to_homes = draft.cells.nearest(checked.sample.features, 1).distances[:, 0]
+        reaches = Group.write(self.storage, "reaches", {"needed": checked.needed, "to_homes": to_homes})
         return StoredCells(centres, fitted_on, homes, layer, reaches.name, measured)
 
     def _checked(self, search: CellSearch, draft: CellDraft, sorter: Sorter) -> _Checked:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from distsub.arrays import Array, groups
-from distsub.matching import Distances, Matcher
+from distsub.arrays import Array, batched, groups
+from distsub.matching import CLOSE, Distances, Matcher
 from distsub.matching.cells import Cells, within_reach
 from distsub.pipeline.pairs.recall import Recall, least_reach
 from distsub.pipeline.projection import FEATURES
@@ -18,6 +18,7 @@ from distsub.store.rows import Rows
 from distsub.store.storage import Storage
 
 _THREADS = 8
+_SEGMENTS_AT_ONCE = 16
 
 
 class Width(NamedTuple):
@@ -48,6 +49,14 @@ class CellSearcher:
             width = Width(k, reach, Recall.of((needed <= reach).mean(1)), len(needed))
             self._widths[k, recall] = width if np.isfinite(reach) else None
         return self._widths[k, recall]
+
+    @cached_property
+    def _usual_distance(self) -> float:
+        """From a model of the gallery to its cell's centre. An index that has not noted it widens no search."""
+        sample = Group(self._storage, self._stored.reaches)
+        if "to_homes" not in sample:
+            return np.inf
+        return max(float(np.median(sample["to_homes"])), CLOSE)
 
     @cached_property
     def _cells(self) -> Cells:
@@ -89,11 +98,13 @@ class CellSearcher:
     def distances(self, features: Array, width: Width) -> tuple[Array, MeasuredRecall]:
         """Of one query to all models. Those that it does not meet are infinitely far."""
         nearest = self._cells.nearest(features[None], len(self._cells))
-        searched = nearest.indices[within_reach(nearest, self._sizes, width.reach, width.k)]
+        # The less a query is like the gallery, the more cells its nearest are spread over.
+        strangeness = max(float(nearest.distances[0, 0]) / self._usual_distance, 1)
+        searched = nearest.indices[within_reach(nearest, self._sizes, strangeness * width.reach, width.k)]
         positions = np.concatenate([self._members[cell] for cell in searched])
         segments, rows = self._rows.places[positions].T
-        by_segment = groups(segments)
         distances = np.full(len(self._rows), np.inf, np.float32)
-        for at, against in zip(by_segment, self._segments([int(segments[at[0]]) for at in by_segment]), strict=True):
-            distances[positions[at]] = against(features[None])[0, rows[at]]
+        for batch in batched(groups(segments), _SEGMENTS_AT_ONCE):
+            for at, against in zip(batch, self._segments([int(segments[at[0]]) for at in batch]), strict=True):
+                distances[positions[at]] = against(features[None])[0, rows[at]]
         return distances, width.recall.reported(width.sample, len(positions) / len(distances))
