@@ -123,7 +123,8 @@ def positions_in(known: Array, wanted: Array, order: Array | None = None) -> Arr
 
 def for_kernel(array: Array, dtype: Any) -> Array:
     """In the one layout that kernels are compiled for; a copy only if need be."""
-    return np.require(array, dtype, ["C", "A", "W"])
+    array = np.asarray(array, dtype, order="C")
+    return array if array.flags.behaved else array.copy()
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: Any = np.float32) -> Array:

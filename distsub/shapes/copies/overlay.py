@@ -154,7 +154,10 @@ def rough_errors(first: Solid, second: Solid, poses: Array) -> Array:
 def fitted_poses(
     first: Solid, second: Solid, scale: float, mirrored: bool, tolerance: float, resize: bool = False
 ) -> Iterator[Array]:
-    """Each that may be within the tolerance, best first. A small feature may be all that tells them apart."""
+    """Each that may be within the tolerance, best first. A small feature may be all that tells them apart.
+
+    Ask for mirrored ones only after the others, since a symmetric part is not searched twice.
+    """
     if not first.widths.allow(second.widths, tolerance, None if resize else scale):
         return
     tried: list[Array] = []
@@ -162,6 +165,8 @@ def fitted_poses(
         if _is_new(start, tried) and first.tree.farthest(second.probes, start, tolerance)[1] <= tolerance:
             tried.append(start)
             yield refined(first, second, start, resize)[0]
+    if mirrored and first.is_symmetric:
+        return
     starts = _with_like_spreads(first, second, frame_poses(first, second, scale, mirrored), tolerance)
     errors = rough_errors(first, second, starts)
     is_promising = errors <= min(2 * errors.min() + NEAR, _WORST_START + tolerance)
@@ -174,7 +179,7 @@ def fitted_poses(
             if pose is not None:
                 yield pose
             else:  # starts of the same error differ by a symmetry of the part, and would end the same way
-                is_promising &= ~np.isclose(errors, errors[at], rtol=1e-3)
+                is_promising &= np.abs(errors - errors[at]) > 1e-3 * errors[at]
 
 
 def _with_like_spreads(first: Solid, second: Solid, poses: Array, tolerance: float) -> Array:

@@ -79,6 +79,13 @@ class Solid:
         return frames
 
     @cached_property
+    def is_symmetric(self) -> bool:
+        """Whether it is its own mirror image in a plane of its principal frame."""
+        limit = self.rounding / 2
+        mirrors = (affine(np.eye(3) - 2 * np.outer(axis, axis)) for axis in self.frames[0].T)
+        return any(self.tree.farthest(self.points, mirror, limit)[1] <= limit for mirror in mirrors)
+
+    @cached_property
     def normals(self) -> Array:
         normals: Array = self.surface.normals @ self._axes
         return normals
