@@ -1,4 +1,4 @@
-"""A million models: `scale`, then lists, queries and a night on its index. It takes 60 GB of disk and most of an hour.
+"""A million models: `scale`, then lists, queries and a night on its index. It takes 45 GB of disk and an hour.
 
 The figures of `scale` are kept in the work folder, so that a second run starts after it.
 """
@@ -41,8 +41,8 @@ def exact_seconds(index):
 
 def queries(bench, index):
     """Of models that neither gallery has."""
-    files = sorted(bench.work.glob("million-spare/*/*.ply"))
-    files = files[:: len(files) // 20]
+    many = sorted(bench.work.glob("million-spare/*/*.ply"))[::5]
+    files = many[::10]
     small = command("query", bench.index(2000), files[0])
     large = command("query", index, files[0], "--recall", RECALL)
     show(f"a cold query at recall {RECALL}", best(large, 7), "an exact one at 2,000 models", best(small, 7))
@@ -52,9 +52,9 @@ def queries(bench, index):
     exact = best(lambda: opened.query(files[0]), 2)
     show("a warm query, with its cells yet to read", first, "exact", exact)
     show("a warm query, with its cells in memory", again, "exact", exact)
-    pairs = zip(opened.query(files, recall=RECALL), opened.query(files), strict=True)
+    pairs = zip(opened.query(many, recall=RECALL), opened.query(many), strict=True)
     hits = sum(match in true["matches"] for found, true in pairs for match in found["matches"])
-    print(f"  {len(files)} new models found {hits / (K * len(files)):.1%} of their nearest")
+    print(f"  {len(many)} new models found {hits / (K * len(many)):.1%} of their nearest")
 
 
 def night(bench, source, index, full_seconds):

@@ -147,15 +147,17 @@ def test_exact_search_is_never_answered_from_lists_that_are_not(folder, cluster)
     assert (stored(folder).cells, recall_of_lists(folder)) == (None, 1)
 
 
-def test_queries_that_are_unlike_the_gallery_have_the_recall_too(folder, cluster):
-    night(folder, cluster, recall=0.9)
+def test_queries_that_are_unlike_the_gallery_search_more_widely(folder, cluster):
+    night(folder, cluster, recall=RECALL)
     rng = np.random.default_rng(0)
     heaps = [(rng.normal(size=(12, 3)) * rng.lognormal(size=3), np.arange(12).reshape(4, 3)) for _ in range(100)]
     index = distsub.Index(folder / "index")
-    found, true = (index.query(heaps, k=K, recall=each) for each in (0.9, None))
+    found, true = (index.query(heaps, k=K, recall=each) for each in (RECALL, None))
     hits = [match in ours["matches"] for ours, theirs in zip(found, true, strict=True) for match in theirs["matches"]]
-    assert np.mean(hits) >= 0.9
-    assert np.mean([answer["recall"]["pairs"] for answer in found]) < 0.9
+    assert np.mean(hits) >= RECALL
+    own = index.query(ids=index.ids[::10], k=K, recall=RECALL)
+    usual, wider = (np.mean([answer["recall"]["pairs"] for answer in each]) for each in (own, found))
+    assert 3 * usual < wider < 0.5
 
 
 def test_a_cold_query_reads_only_its_cells_on_s3(folder, cluster, s3, monkeypatch):
