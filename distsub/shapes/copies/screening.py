@@ -1,12 +1,14 @@
 """Numbers from the stored fields that no turn or reflection changes, and that near copies therefore share."""
 
+import math
 from functools import cache
 
 import numpy as np
 
-from distsub.arrays import Array, Arrays, unit
+from distsub.arrays import Array, Arrays, for_kernel, unit
 from distsub.geometry.poses import Orbits, pose_volume
 from distsub.geometry.units import MILLIMETRE
+from distsub.kernels.jit import kernel
 
 #: Spreads tell a thin sheet from a thicker one, which distance would not. They may differ by so many tolerances,
 _SPREAD_TOLERANCES = 3
@@ -18,6 +20,7 @@ _LEAST_REACH = 0.02
 _MOST_REACH = 0.07
 #: The stored orientation field is this power of each cell's area.
 _STORED_POWER = 3 / 8
+_AREA_OF_LEVEL = np.arange(256, dtype=np.float32) ** (1 / _STORED_POWER)
 
 
 def spreads_agree(first: Array, second: Array, tolerance: float) -> bool:
@@ -40,16 +43,26 @@ def moment_keys(fields: Arrays, tolerance: float, rescaled: bool) -> Array:
     return np.stack(readings, axis=1)
 
 
+@kernel
+def _add_areas(levels: Array, area_of_level: Array, areas: Array) -> None:
+    for field in range(levels.shape[0]):
+        for axis in range(levels.shape[1]):
+            for cell in range(levels.shape[2]):
+                areas[field, cell] += area_of_level[levels[field, axis, cell]]
+
+
 def area_signatures(fields: Arrays, tolerance: float) -> Array:
     """For each frame, the power spectrum over the 48 poses of where the area lies. Noisy normals leave it alone."""
     stored = fields["orientation"]
-    areas = (np.arange(256, dtype=np.float32) ** (1 / _STORED_POWER))[stored].sum(2)
-    cells = unit(np.sqrt(areas).reshape(-1, areas[0, 0].size))
-    orbits = _orbits(areas.shape[2:])
+    models, frames, axes, *grid = stored.shape
+    areas = np.zeros((models * frames, math.prod(grid)), np.float32)
+    _add_areas(for_kernel(stored, np.uint8).reshape(len(areas), axes, -1), _AREA_OF_LEVEL, areas)
+    cells = unit(np.sqrt(areas))
+    orbits = _orbits(tuple(grid))
     blocks = [block.reshape(len(cells), -1, orbits.positions.shape[1]) for block in orbits.spectrum(cells)]
     spectra = np.hstack([np.linalg.norm(block, axis=1) for block in blocks])
     reach = min(_LEAST_REACH + 2 * tolerance, _MOST_REACH)
-    signatures: Array = spectra.reshape(*stored.shape[:2], -1) / np.float32(reach)
+    signatures: Array = spectra.reshape(models, frames, -1) / np.float32(reach)
     return signatures
 
 

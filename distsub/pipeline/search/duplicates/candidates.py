@@ -16,8 +16,8 @@ from distsub.pipeline.search.duplicates.grouping import Candidates, Model
 from distsub.runtime.cluster import Cluster
 from distsub.store.rows import Rows
 
-_KEY_SECONDS = 3e-5
-_SIGNATURE_SECONDS = 3e-4
+_KEY_SECONDS = 1e-5
+_SIGNATURE_SECONDS = 5e-5
 #: The whole signatures of more models than this are not held. A first round then takes them along a few axes.
 _MOST_HELD = 100_000
 _SKETCH_AXES = 32

@@ -19,7 +19,9 @@ from distsub.runtime.sandbox import Allowance, run_each
 
 NOTE = "Only geometry was compared: materials, colours and textures may differ. Nothing was deleted."
 _MOST_TOLERANCE = 0.2
+#: A task has at least so many models, and more if that still leaves each worker so many tasks.
 _MODELS_A_TASK = 24
+_TASKS_A_WORKER = 32
 
 
 def find_duplicates(galleries: Sequence[Gallery], options: CopyOptions, cluster: Cluster) -> Duplicates:
@@ -45,8 +47,9 @@ def _confirmed(
 ) -> Duplicates:
     kind = galleries[0].mesh_kind("duplicates")
     test = kind.copy_test(options)
-    seconds = test.file_seconds * sum(len(each.models) for each in sets)
-    batches = cluster.stage("confirm", cluster.gather, partial(_confirm, kind, test), _batches(sets), seconds)
+    count = sum(len(each.models) for each in sets)
+    tasks = _batches(sets, max(count // (_TASKS_A_WORKER * cluster.width), _MODELS_A_TASK))
+    batches = cluster.stage("confirm", cluster.gather, partial(_confirm, kind, test), tasks, test.file_seconds * count)
     return _result([gallery.url for gallery in galleries], [each for batch in batches for each in batch])
 
 
@@ -67,14 +70,14 @@ def _check(galleries: Sequence[Gallery], options: CopyOptions, cluster: Cluster)
         gallery.require_on(cluster)
 
 
-def _batches(sets: list[Candidates]) -> list[list[Candidates]]:
+def _batches(sets: list[Candidates], size: int) -> list[list[Candidates]]:
     """The largest sets first, so that none is left to run alone at the end."""
     batches: list[list[Candidates]] = []
     room = 0
     for candidates in sorted(sets, key=lambda each: len(each.models), reverse=True):
         if room <= 0:
             batches.append([])
-            room = _MODELS_A_TASK
+            room = size
         batches[-1].append(candidates)
         room -= len(candidates.models)
     return batches
