@@ -16,7 +16,7 @@ from distsub.store.manifest import TablePart
 from distsub.store.storage import Storage
 
 PART_ROWS = 1 << 14
-#: Models with equal keys share a row of a layer.
+#: Models with equal keys share a row of a layer. A key is made of an entry's id and digest alone.
 RowKey = Callable[[Entry], Hashable]
 _KEY_BYTES = 16
 
@@ -87,10 +87,16 @@ class Table:
             parts.append(part)
         return Table(parts)
 
+    def _ids_and_digests(self) -> Iterator[Entry]:
+        for part in self.parts:
+            for name, digest in zip(part.columns["id"].tolist(), part.columns["sha256"].tolist(), strict=True):
+                yield Entry(name, 0, "", "", digest)
+
     def keys(self, key: RowKey) -> Array:
         """A short hash of each entry's key, so that keys can be sorted and searched as one array."""
         if key not in self._keys:
-            hashes = (hashlib.blake2b(repr(key(entry)).encode(), digest_size=_KEY_BYTES).digest() for entry in self)
+            texts = map(repr, map(key, self._ids_and_digests()))
+            hashes = (hashlib.blake2b(text.encode(), digest_size=_KEY_BYTES).digest() for text in texts)
             self._keys[key] = np.fromiter(hashes, f"S{_KEY_BYTES}", len(self))
         return self._keys[key]
 

@@ -62,6 +62,7 @@ class Files:
         order = np.argsort(columns[0], kind="stable")  # NumPy's default sort can crash on arrays of text
         for at in range(len(columns)):  # in turn, so that only one is in memory twice
             columns[at] = columns[at][order]
+            memory.give_back()
         ids, sizes, stamps = columns
         files = cls(ids, sizes, stamps, frozenset(misnamed))
         is_repeat = ids[1:] == ids[:-1]

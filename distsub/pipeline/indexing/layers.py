@@ -123,6 +123,7 @@ class LayerDraft:
             return self.base
         places = self._places(models.keys(self.key))
         assert (places != _NOWHERE).all()
+        self._known = None  # it is large, and later stages need the room
         if (
             self.base
             and self._inherited is not None

@@ -193,7 +193,7 @@ class NeighbourKeeper:
 
         queries = np.union1d(carried.new, carried.bereft)
         reach = least_reach(checked.needed[:, : _NIGHTS_WIDTH * search.k], search.recall)
-        self.cluster.stage("match", _search_for, queries, carried.lists, draft, reach, sorter, scratch)
+        _search_for(queries, carried.lists, draft, reach, sorter, scratch)
         recall = Recall.between(carried.lists.distances[checked.sample.rows], checked.true.distances[:, : search.k])
         if recall.at_least < search.recall:
             return None
@@ -211,10 +211,11 @@ def _search_for(
     models = draft.sorted_models
     share = ceil_div(len(queries), _BLOCKS_A_WORKER * sorter.cluster.width)
     sorter = replace(sorter, block_rows=share).as_at_first(scratch / "share")
-    in_order = sorter.sort(draft.cells, draft.models, queries, scratch / "queries")
+    in_order = sorter.cluster.stage("sort", sorter.sort, draft.cells, draft.models, queries, scratch / "queries")
     members = Members.of(models, draft.homes, models.rows.distinct(copies=k + 1), len(draft.cells), sorter.row_bytes)
     prober = Prober(draft.cells, in_order, members, True, reach, k, count, count, bars=lists.distances[:, -1].copy())
     blocks = list(spans(len(queries), sorter.block_rows))
     seconds = sorter.seconds(count, 0) + sorter.seconds(len(queries), count / len(draft.cells) * k)
-    entries = Runs.joined(sorter.cluster.gather(partial(prober.search, scratch / "entries"), blocks, seconds))
+    search = partial(prober.search, scratch / "entries")
+    entries = Runs.joined(sorter.cluster.stage("match", sorter.cluster.gather, search, blocks, seconds))
     merge_into(lists, entries, part=0, first_row=0)

@@ -23,7 +23,8 @@ class Members:
         """`homes` has a cell for each model. Only those at the positions `among` take part."""
         theirs = homes[among]
         starts = np.append(0, np.bincount(theirs, minlength=cell_count).cumsum())
-        return cls(models, among[np.argsort(theirs, kind="stable")], starts, record_bytes)
+        order = among[np.argsort(theirs, kind="stable")].astype(np.int32)
+        return cls(models, order, starts, record_bytes)
 
     def span_of(self, cell: int) -> slice:
         return slice(int(self.starts[cell]), int(self.starts[cell + 1]))
