@@ -95,12 +95,16 @@ class CellSearcher:
             self._kept.pop(number, None)
         return [found[number] for number in numbers]
 
+    def _widened(self, reach: float, to_home: float) -> float:
+        """The less a query is like the gallery, the more cells its nearest are spread over."""
+        unusual = max(to_home - self._usual_distance, 0)
+        return reach + unusual * max(reach / self._usual_distance, 1)  # well-parted families need no reach at all
+
     def distances(self, features: Array, width: Width) -> tuple[Array, MeasuredRecall]:
         """Of one query to all models. Those that it does not meet are infinitely far."""
         nearest = self._cells.nearest(features[None], len(self._cells))
-        # The less a query is like the gallery, the more cells its nearest are spread over.
-        strangeness = max(float(nearest.distances[0, 0]) / self._usual_distance, 1)
-        searched = nearest.indices[within_reach(nearest, self._sizes, strangeness * width.reach, width.k)]
+        reach = self._widened(width.reach, float(nearest.distances[0, 0]))
+        searched = nearest.indices[within_reach(nearest, self._sizes, reach, width.k)]
         positions = np.concatenate([self._members[cell] for cell in searched])
         segments, rows = self._rows.places[positions].T
         distances = np.full(len(self._rows), np.inf, np.float32)
