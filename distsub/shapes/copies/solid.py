@@ -17,6 +17,8 @@ from distsub.shapes.frames import principal_frame, rectilinear_frame
 from distsub.shapes.surface import normalise, with_faces
 
 _PROBES = 256
+#: In mean radii. It is well under the least rounding, so no copy can tell such a part from its mirror image.
+_SYMMETRIC = 5e-6
 #: The same draws for every mesh, in an order in which any first few are well spread.
 _DRAWS = np.arange(1, _PROBES + 1) * (np.sqrt(5) - 1) / 2 % 1
 
@@ -81,9 +83,8 @@ class Solid:
     @cached_property
     def is_symmetric(self) -> bool:
         """Whether it is its own mirror image in a plane of its principal frame."""
-        limit = self.rounding / 2
         mirrors = (affine(np.eye(3) - 2 * np.outer(axis, axis)) for axis in self.frames[0].T)
-        return any(self.tree.farthest(self.points, mirror, limit)[1] <= limit for mirror in mirrors)
+        return any(self.tree.farthest(self.points, mirror, _SYMMETRIC)[1] <= _SYMMETRIC for mirror in mirrors)
 
     @cached_property
     def normals(self) -> Array:

@@ -200,3 +200,13 @@ def test_equal_numbers_in_two_units_of_one_format_are_two_sizes():
     units = (Units(1e-3, "threemf"), Units(0.0254, "threemf"))
     assert match(parts.bracket(), parts.bracket(), units) is None
     assert match(parts.bracket(), parts.bracket(), units, rescaled=True).scale == pytest.approx(25.4)
+
+
+@pytest.mark.parametrize("options", [{}, {"tolerance": 0.001}])
+def test_the_mirror_image_of_a_rounded_and_nearly_symmetric_part_is_a_copy(options):
+    noise = np.random.default_rng(0).uniform(-0.006, 0.006, (162, 3))
+    ball = icosphere(2)
+    part = trimesh.Trimesh((ball.vertices * [1.5, 2.5, 3.5] + noise).round(2), ball.faces)
+    assert match(part, shuffled(moved(part, 1, mirror=True)), mirrored=True, **options).is_copy
+    assert not Solid(as_mesh(part)).is_symmetric
+    assert Solid(as_mesh(moved(ball, 1))).is_symmetric
