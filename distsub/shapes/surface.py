@@ -18,7 +18,7 @@ SAMPLES = 8192
 _SAMPLES_A_SPREAD = 10
 _MOST_BY_LENGTH = 40_000
 #: Multiples of this, modulo one, cover an interval evenly however many are taken.
-_GOLDEN = (np.sqrt(5) - 1) / 2
+GOLDEN = (np.sqrt(5) - 1) / 2
 _STRIPS = np.arange(SAMPLES + _MOST_BY_LENGTH + 2)
 #: Cut a triangle into strips of equal area from its apex: the centroid of each, times sqrt(strips).
 _STRIP_CENTRES = 2 / 3 * ((_STRIPS + 1) ** 1.5 - _STRIPS**1.5)
@@ -156,7 +156,7 @@ def _lay_points(vertices: Array, faces: Array, weights: Array, first_points: Arr
             if strip % 2:  # mirrored pairs cancel each other's error across the strip
                 across = 1 - across
             elif strip < count - 1:
-                across = (0.25 + strip // 2 * _GOLDEN / 2) % 0.5
+                across = (0.25 + strip // 2 * GOLDEN / 2) % 0.5
             else:
                 across = 0.5
             base = plus(minus(b, a), times(minus(c, b), across))

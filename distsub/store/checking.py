@@ -12,10 +12,10 @@ from distsub.errors import DamagedIndexError
 from distsub.store.chunks import checked_chunk
 from distsub.store.damage import REMEDY
 from distsub.store.groups import Group
+from distsub.store.storage import READ_THREADS
 from distsub.store.versions import Snapshot, check_latest_remains
 
-#: On S3, and on a disk. Each holds a chunk, and the C library keeps that memory for its thread.
-THREADS = 8
+#: A disk needs few. Each holds a chunk, and the C library keeps that memory for its thread.
 _DISK_THREADS = 2
 #: A run checks about so many models' worth of groups, or more if it would else take over LONGEST_ROUND runs.
 MODELS_A_RUN = 1024
@@ -60,7 +60,7 @@ def _group_faults(group: Group, decode: bool) -> list[str]:
 def faults_of(groups: Sequence[Group], decode: bool) -> dict[str, list[str]]:
     """For each damaged group, a line for each bad file. Decoding also tests metadata that has no checksum."""
     is_on_disk = all(group.storage.folder for group in groups)
-    with ThreadPoolExecutor(_DISK_THREADS if is_on_disk else THREADS) as pool:
+    with ThreadPoolExecutor(_DISK_THREADS if is_on_disk else READ_THREADS) as pool:
         found = pool.map(partial(_group_faults, decode=decode), groups)
         return {group.name: faults for group, faults in zip(groups, found, strict=True) if faults}
 

@@ -8,8 +8,7 @@ import numpy as np
 from distsub.arrays import Array, Arrays, groups
 from distsub.store.groups import Group
 from distsub.store.rows import Rows
-
-_THREADS = 8
+from distsub.store.storage import READ_THREADS
 
 
 class Columns:
@@ -24,7 +23,7 @@ class Columns:
 
     def _keep(self, segments: Iterable[int]) -> None:
         if lacking := sorted(set(segments) - self._kept.keys()):
-            with ThreadPoolExecutor(_THREADS) as pool:  # on S3, each read is a round trip
+            with ThreadPoolExecutor(READ_THREADS) as pool:
                 self._kept |= zip(lacking, pool.map(self._read, lacking), strict=True)
 
     def _read(self, segment: int) -> Arrays:

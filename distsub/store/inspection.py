@@ -11,9 +11,8 @@ from distsub.results import Problem
 from distsub.results.distances import MeasuredRecall
 from distsub.results.indexing import Failure, IndexInfo, IndexSummary, MethodInfo, VersionInfo
 from distsub.store import coverage
-from distsub.store.checking import THREADS
 from distsub.store.history import last_run
-from distsub.store.storage import Storage
+from distsub.store.storage import READ_THREADS, Storage
 from distsub.store.versions import Snapshot, read_manifest, version_numbers
 
 
@@ -57,7 +56,7 @@ def is_overdue(last_run: str | None, max_age_hours: float) -> bool:
 
 def describe_index(snapshot: Snapshot, verified: bool) -> IndexInfo:
     manifest = snapshot.manifest
-    with ThreadPoolExecutor(THREADS) as pool:
+    with ThreadPoolExecutor(READ_THREADS) as pool:
         versions = list(pool.map(partial(version_info, snapshot.storage), version_numbers(snapshot.storage)))
     methods = {
         name: MethodInfo(settings=method.fitted.settings, fitted_on=method.fitted.trained_on)

@@ -17,6 +17,8 @@ from distsub.store import disk, faults, s3
 
 #: The file that makes a place an index.
 MARKER = "distsub-index.json"
+#: So many reads go at once, since on S3 each is a round trip.
+READ_THREADS = 8
 #: The item of an S3 object's metadata by which its creator knows it again.
 _CREATOR = "creator"
 

@@ -11,7 +11,7 @@ from distsub.kinds.base import MeshKind
 from distsub.kinds.copies import CopyOptions
 from distsub.pipeline.files.limited import is_small_and_plain, limited
 from distsub.pipeline.gallery import Gallery
-from distsub.pipeline.search.duplicates.grouping import Candidates, Model, least_distances, sort_candidates
+from distsub.pipeline.search.duplicates.grouping import Candidates, least_distances, models_at, sort_candidates
 from distsub.store.catalog import content
 
 #: Beyond twice the matches that are wanted, so many more are looked at first; and then so many times as many.
@@ -31,7 +31,7 @@ def _same_geometry(gallery: Gallery, kind: MeshKind, positions: Array) -> list[l
     if not likely.any():
         return []
     signatures = test.signatures(gallery.snapshot.fields[positions[likely]].read_all(test.signature_fields))
-    models = [Model(0, gallery.source, entry) for entry in gallery.entries(positions[likely].tolist())]
+    models = models_at([gallery], 0, positions[likely])
     candidates = Candidates(models, keys[likely], signatures).take(np.flatnonzero(_has_partner(signatures, 2)))
     if not candidates.models:
         return []

@@ -15,9 +15,8 @@ from distsub.results.distances import MeasuredRecall
 from distsub.store.groups import Group
 from distsub.store.manifest import StoredCells
 from distsub.store.rows import Rows
-from distsub.store.storage import Storage
+from distsub.store.storage import READ_THREADS, Storage
 
-_THREADS = 8
 _SEGMENTS_AT_ONCE = 16
 
 
@@ -87,7 +86,7 @@ class CellSearcher:
     def _segments(self, numbers: list[int]) -> list[Distances]:
         found = {number: kept for number in numbers if (kept := self._kept.pop(number, None))}
         if lacking := [number for number in numbers if number not in found]:
-            with ThreadPoolExecutor(_THREADS) as pool:  # on S3, each read is a round trip
+            with ThreadPoolExecutor(READ_THREADS) as pool:
                 found |= zip(lacking, pool.map(self._read, lacking), strict=True)
         self._kept |= found
         newest_first = np.array(list(self._kept)[::-1])

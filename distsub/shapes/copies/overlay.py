@@ -14,6 +14,8 @@ from distsub.shapes.copies.steps import nudged
 
 #: In mean radii: how far near copies may lie from each other.
 NEAR = 0.01
+#: A mirror image must fit so many times better, since most things are nearly symmetric.
+MIRROR_HANDICAP = 1.1
 _SCREENING_PROBES = 24
 _TRIAL_PROBES = 40
 #: In mean radii: how much worse than at best the spreads may agree under a start.
@@ -212,13 +214,17 @@ def overlay_within(first: Solid, second: Solid, tolerance: float, mirrored: bool
     return None
 
 
+def near_overlay(first: Solid, second: Solid) -> Overlay | None:
+    """Of near copies, mirrored if need be."""
+    return overlay_within(first, second, NEAR, mirrored=False) or overlay_within(first, second, NEAR, mirrored=True)
+
+
 def best_overlay(first: Solid, second: Solid) -> Overlay:
     """The closest overlay that is found at equal mean radii; a mirror image only if it fits clearly better."""
-    for mirrored in (False, True):
-        if close := overlay_within(first, second, NEAR, mirrored):
-            return close
+    if close := near_overlay(first, second):
+        return close
     fits = []
-    for mirrored, handicap in ((False, 1.0), (True, 1.1)):
+    for mirrored, handicap in ((False, 1.0), (True, MIRROR_HANDICAP)):
         poses = frame_poses(first, second, 1.0, mirrored)
         for start in poses[np.argsort(rough_errors(first, second, poses), kind="stable")[:_ROUGH_STARTS]]:
             pose, error = refined(first, second, start)

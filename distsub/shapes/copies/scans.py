@@ -4,7 +4,7 @@ import numpy as np
 
 from distsub.arrays import Array
 from distsub.geometry.mesh import Mesh
-from distsub.shapes.copies.overlay import NEAR, Overlay, best_overlay, frame_poses, moved, overlay_within
+from distsub.shapes.copies.overlay import MIRROR_HANDICAP, Overlay, best_overlay, frame_poses, moved, near_overlay
 from distsub.shapes.copies.solid import Solid, solid_of
 from distsub.shapes.copies.steps import stepped
 from distsub.shapes.surface import with_faces
@@ -16,8 +16,6 @@ _SIZES = (0.5, 1.25)
 #: How much it counts that the model has parts where the scan has none, and from what gap on they count alike.
 _UNCOVERED = 0.15
 _MISSING = 0.1
-#: A mirror image must fit so many times better, since most things are nearly symmetric.
-_MIRROR_HANDICAP = 1.1
 #: Damps the steps that the points do not fix, such as a slide along a cylinder.
 _DAMPING = 1e-3
 
@@ -57,7 +55,7 @@ def _errors(model: Solid, scan: Solid, probes: Array, poses: Array) -> Array:
     off_the_model = np.linalg.norm(_offsets(model, _moved_by_each(probes, poses)), axis=2).mean(1) / _sizes(poses)
     back = _moved_by_each(model.probes[: len(probes)], np.linalg.inv(poses))
     off_the_scan = np.linalg.norm(_offsets(scan, back), axis=2).clip(max=_MISSING).mean(1)
-    handicaps = np.where(np.linalg.det(poses) < 0, _MIRROR_HANDICAP, 1)
+    handicaps = np.where(np.linalg.det(poses) < 0, MIRROR_HANDICAP, 1)
     return np.asarray(handicaps * (off_the_model + _UNCOVERED * off_the_scan))
 
 
@@ -99,8 +97,4 @@ def overlay_of(first: Mesh, second: Mesh) -> Overlay:
         return _laid_on(Solid(first), second)
     if len(second.faces):
         return _reversed(_laid_on(Solid(second), first))
-    solids = solid_of(first), solid_of(second)
-    for mirrored in (False, True):
-        if close := overlay_within(*solids, NEAR, mirrored):
-            return close
-    return _laid_on(Solid(with_faces(first)), second)
+    return near_overlay(solid_of(first), solid_of(second)) or _laid_on(Solid(with_faces(first)), second)

@@ -7,7 +7,7 @@ import numpy as np
 
 from distsub.arrays import Array, Arrays, for_kernel, unit
 from distsub.geometry.poses import Orbits, pose_volume
-from distsub.geometry.units import MILLIMETRE
+from distsub.geometry.units import in_millimetres
 from distsub.kernels.jit import kernel
 
 #: Spreads tell a thin sheet from a thicker one, which distance would not. They may differ by so many tolerances,
@@ -36,10 +36,8 @@ def moment_keys(fields: Arrays, tolerance: float, rescaled: bool) -> Array:
     if rescaled:
         return proportions[:, None]
     in_numbers = fields["radius"] * np.linalg.norm(spreads, axis=1)
-    in_millimetres = in_numbers * np.nan_to_num(fields["unit"] / MILLIMETRE, nan=1)
-    readings = [
-        np.column_stack([proportions, np.log(size) / (1.5 * tolerance)]) for size in (in_numbers, in_millimetres)
-    ]
+    sizes = (in_numbers, in_millimetres(in_numbers, fields["unit"]))
+    readings = [np.column_stack([proportions, np.log(size) / (1.5 * tolerance)]) for size in sizes]
     return np.stack(readings, axis=1)
 
 

@@ -11,16 +11,16 @@ from distsub.kernels.jit import kernel
 from distsub.kernels.vectors import row
 from distsub.shapes.copies.chords import Chords, chord_errors
 from distsub.shapes.copies.rounding import rounding_error
-from distsub.shapes.copies.tree import FaceTree
+from distsub.shapes.copies.tree import FaceTree, point_faces
 from distsub.shapes.copies.widths import Widths
 from distsub.shapes.frames import principal_frame, rectilinear_frame
-from distsub.shapes.surface import normalise, with_faces
+from distsub.shapes.surface import GOLDEN, normalise, with_faces
 
 _PROBES = 256
 #: In mean radii. It is well under the least rounding, so no copy can tell such a part from its mirror image.
 _SYMMETRIC = 5e-6
 #: The same draws for every mesh, in an order in which any first few are well spread.
-_DRAWS = np.arange(1, _PROBES + 1) * (np.sqrt(5) - 1) / 2 % 1
+_DRAWS = np.arange(1, _PROBES + 1) * GOLDEN % 1
 
 
 class Solid:
@@ -111,7 +111,7 @@ class CloudSolid(Solid):
 
         self.surface = normalise(cloud)
         points = without_far_points(cloud.vertices[np.isfinite(cloud.vertices).all(1)])
-        self.faces = self.all_faces = np.arange(len(points), dtype=np.int32).repeat(3).reshape(-1, 3)
+        self.faces = self.all_faces = point_faces(len(points))
         self._find_rounding = partial(rounding_error, points, replace(self.surface, faces=self.faces), False)
 
         # The points' own moments are exact, where the skin's depend on a grid and on a sample.

@@ -15,7 +15,7 @@ from distsub.shapes.copies.chords import Chords
 from distsub.shapes.copies.overlay import Overlay, measured, moved, scale_of
 from distsub.shapes.copies.solid import CloudSolid, Solid
 from distsub.shapes.copies.steps import nudged
-from distsub.shapes.copies.tree import FaceTree, Feet
+from distsub.shapes.copies.tree import FaceTree, Feet, point_faces
 
 #: How many estimated chord errors are allowed: across a face, and in any direction.
 _ACROSS = 2
@@ -126,8 +126,7 @@ def _same_facets(overlay: Overlay) -> bool:
     if (first.face_tree.nearest_parallel(centres, normals, _PARALLEL, reach).faces >= 0).all():
         return True
     # Noise or an edit turns the faces of a mesh, but leaves each about where it was.
-    as_points = np.repeat(np.arange(len(centres), dtype=np.int32), 3).reshape(-1, 3)
-    first_centres = FaceTree(first.vertices[first.faces].mean(1), as_points)
+    first_centres = FaceTree(first.vertices[first.faces].mean(1), point_faces(len(centres)))
     return first_centres.farthest(centres, np.eye(4), reach)[1] <= reach
 
 

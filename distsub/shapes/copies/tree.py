@@ -40,6 +40,11 @@ class Feet(NamedTuple):
     distances: Array
 
 
+def point_faces(count: int) -> Array:
+    """A face without area at each of so many points, so that a tree can hold them."""
+    return np.arange(count, dtype=np.int32).repeat(3).reshape(-1, 3)
+
+
 class FaceTree:
     def __init__(self, vertices: Array, faces: Array) -> None:
         order = np.tile(np.arange(len(faces), dtype=np.int32), 2)

@@ -11,6 +11,7 @@ import numpy as np
 from distsub.arrays import Array, aligned_zeros
 from distsub.kernels.jit import kernel
 from distsub.kernels.simd import LANES, fma, greater, lesser, load, store
+from distsub.shapes.surface import GOLDEN
 
 _DIRECTIONS = 2048
 #: Sorted widths are averaged in so many ranks, which evens out where the directions happen to fall.
@@ -23,7 +24,7 @@ def _directions() -> Array:
     """(coordinate, direction), evenly over half of the sphere. No change of a principal axis's sign alters them."""
     steps = np.arange(_DIRECTIONS // 4) + 0.5
     heights = steps / len(steps)
-    angles = steps * (np.sqrt(5) - 1) / 2 % 1 * np.pi / 2
+    angles = steps * GOLDEN % 1 * np.pi / 2
     radii = np.sqrt(1 - heights**2)
     octant = np.array([heights, radii * np.cos(angles), radii * np.sin(angles)])
     mirrored = [octant * [[1], [y], [z]] for y in (1, -1) for z in (1, -1)]

@@ -12,7 +12,7 @@ from distsub.arrays import Array
 from distsub.kinds.copies import CopyTest
 from distsub.matching.linking import linked_sets, main_axes
 from distsub.pipeline.gallery import Gallery
-from distsub.pipeline.search.duplicates.grouping import Candidates, Model
+from distsub.pipeline.search.duplicates.grouping import Candidates, Model, models_at
 from distsub.runtime.cluster import Cluster
 from distsub.store.rows import Rows
 
@@ -78,11 +78,6 @@ class _Pool:
         for side, positions in self._by_gallery(ascending):
             models += models_at(self.galleries, side, positions)
         return models
-
-
-def models_at(galleries: Sequence[Gallery], side: int, positions: Array) -> list[Model]:
-    gallery = galleries[side]
-    return [Model(side, gallery.source, entry) for entry in gallery.entries(positions)]
 
 
 def _computed(rows: Rows, compute: Callable[[Rows], Array], row_seconds: float, cluster: Cluster) -> Array:

@@ -20,8 +20,8 @@ from distsub.kinds.copies import CopyOptions, CopyTest
 from distsub.pipeline.files.read import original
 from distsub.pipeline.gallery import Gallery
 from distsub.pipeline.parts import current_parts
-from distsub.pipeline.search.duplicates.candidates import models_at, signatures_of
-from distsub.pipeline.search.duplicates.grouping import Model, least_distances
+from distsub.pipeline.search.duplicates.candidates import signatures_of
+from distsub.pipeline.search.duplicates.grouping import Model, least_distances, models_at
 from distsub.results import Problem
 from distsub.results.duplicates import Contained, Duplicates
 from distsub.runtime.cluster import Cluster

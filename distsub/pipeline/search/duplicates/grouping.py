@@ -17,6 +17,7 @@ from distsub.kinds.base import InputFile, Kind
 from distsub.kinds.copies import CopyTest, Match
 from distsub.pipeline.files.read import original
 from distsub.pipeline.files.source import Source
+from distsub.pipeline.gallery import Gallery
 from distsub.runtime.sandbox import guarded
 from distsub.store.catalog import Entry, content
 
@@ -32,6 +33,11 @@ class Model(NamedTuple):
     gallery: int  #: 0, or 1 for the second of two
     source: Source
     entry: Entry
+
+
+def models_at(galleries: Sequence[Gallery], side: int, positions: Array) -> list[Model]:
+    gallery = galleries[side]
+    return [Model(side, gallery.source, entry) for entry in gallery.entries(positions)]
 
 
 @dataclass(frozen=True)
