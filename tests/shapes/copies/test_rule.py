@@ -205,8 +205,8 @@ def test_equal_numbers_in_two_units_of_one_format_are_two_sizes():
 @pytest.mark.parametrize("options", [{}, {"tolerance": 0.001}])
 def test_the_mirror_image_of_a_rounded_and_nearly_symmetric_part_is_a_copy(options):
     noise = np.random.default_rng(0).uniform(-0.006, 0.006, (162, 3))
-    ball = icosphere(2)
-    part = trimesh.Trimesh((ball.vertices * [1.5, 2.5, 3.5] + noise).round(2), ball.faces)
+    egg = icosphere(2).apply_scale([1.5, 2.5, 3.5])
+    part = trimesh.Trimesh((egg.vertices + noise).round(2), egg.faces)
     assert match(part, shuffled(moved(part, 1, mirror=True)), mirrored=True, **options).is_copy
     assert not Solid(as_mesh(part)).is_symmetric
-    assert Solid(as_mesh(moved(ball, 1))).is_symmetric
+    assert Solid(as_mesh(moved(egg, 1))).is_symmetric
