@@ -15,7 +15,7 @@ spec:
       securityContext: &unprivileged { runAsNonRoot: true, runAsUser: 1000, fsGroup: 1000 }
       containers:
         - name: scheduler
-          image: distsub:0.1.0
+          image: distsub:0.2.0
           args: [dask, scheduler, --protocol, tls, --no-dashboard, --dashboard-address, ":8787"]
           ports:
             - { name: tcp-comm, containerPort: 8786, protocol: TCP }
@@ -45,7 +45,7 @@ spec:
       securityContext: *unprivileged
       containers:
         - name: worker
-          image: distsub:0.1.0
+          image: distsub:0.2.0
           args:
             - dask
             - worker

@@ -1,3 +1,3 @@
 """The release number, apart so that every layer may import it."""
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"

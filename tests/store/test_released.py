@@ -1,4 +1,4 @@
-"""Indexes that releases wrote, with their synthetic sources. Add an archive for each new format or revision."""
+"""Indexes that releases wrote, with their synthetic sources. Add an archive for each release, format or revision."""
 
 import tarfile
 from pathlib import Path
@@ -17,7 +17,7 @@ pytestmark = pytest.mark.slow
 ARCHIVES = [
     *(("0.1.0", kind) for kind in KINDS),
     ("shape-revision-2", "shape"),
-    *(("format-3", kind) for kind in KINDS),
+    *((archive, kind) for archive in ("format-3", "0.2.0") for kind in KINDS),
 ]
 LATEST = {kind: archive for archive, kind in ARCHIVES}
 
@@ -41,8 +41,9 @@ def test_a_released_index_opens_serves_and_updates(archive, kind, tmp_path):
     assert updated.gallery.manifest.description.revision == updated.gallery.kind.revision
 
 
-def test_released_cells_and_catalogue_parts_serve_and_update(tmp_path):
-    folder = unpacked("format-3", tmp_path) / "cells"
+@pytest.mark.parametrize("archive", ["format-3", "0.2.0"])
+def test_released_cells_and_catalogue_parts_serve_and_update(archive, tmp_path):
+    folder = unpacked(archive, tmp_path) / "cells"
     assert distsub.info(folder / "index", verify=True)["measured_recall"]["mine"]["at_least"] >= 0.9
     [found], [true] = (distsub.query(folder / "index", ids="200.stl", k=3, recall=each) for each in (0.9, None))
     assert found["recall"]["pairs"] < 0.3
