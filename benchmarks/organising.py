@@ -149,5 +149,4 @@ def main(bench):
         families(name, indexed(bench, name))
     leaks(bench, "cad/printer", indexed(bench, "cad/printer"))
     leaks(bench, "PSB with planted copies", *planted_psb(bench))
-    for count in (2000, 10_000):
-        growth(bench, count)
+    growth(bench, 2000)
