@@ -26,7 +26,8 @@ _BY_KEY = 3
 _BY_SIGNATURE = 2
 #: Before it joins one, it must also be a copy of the members that are least like the first.
 _OUTLIERS = 6
-_KEPT_BYTES = 2 << 30
+#: A reader is sure of 1 GB, even on a small worker.
+_KEPT_BYTES = 640 << 20
 
 
 class Model(NamedTuple):
