@@ -1,5 +1,6 @@
 """The four ways to a Dask cluster. Each closes what it opened, and nothing else."""
 
+import asyncio
 import logging
 import signal
 import sys
@@ -39,13 +40,31 @@ def _connected(client: distributed.Client, patience: float, confined: bool = Tru
         yield Connection(client, patience, confined)
 
 
-def _client_of(target: Any, name: str) -> distributed.Client:
+@contextmanager
+def _without_cancellations_logged() -> Iterator[None]:
+    """A client that has lost its scheduler closes itself. If we close it meanwhile, it logs a bare traceback."""
+
+    def is_news(record: logging.LogRecord) -> bool:
+        return not isinstance(record.msg, asyncio.CancelledError)
+
+    logger = logging.getLogger("distributed.client")
+    logger.addFilter(is_news)
     try:
-        return distributed.Client(target, set_as_default=False)
+        yield
+    finally:
+        logger.removeFilter(is_news)
+
+
+@contextmanager
+def _client_of(target: Any, name: str) -> Iterator[distributed.Client]:
+    try:
+        client = distributed.Client(target, set_as_default=False)
     except OSError as error:
         raise PassingError(f"cannot reach the Dask scheduler at {name}: {error}") from None
     except (RuntimeError, TypeError, ValueError) as error:
         raise DistsubError(f"cannot reach the Dask scheduler at {name}: {error}") from None
+    with _without_cancellations_logged(), client:
+        yield client
 
 
 @contextmanager

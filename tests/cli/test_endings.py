@@ -18,6 +18,14 @@ ON_A_CLUSTER = [
     "-c",
     "import distsub.cli, distsub.runtime.cluster as c; c.START_SECONDS = 0; distsub.cli.main()",
 ]
+#: The command, with a Dask client that is still closing by itself when we close it.
+SLOW_TO_CLOSE = [
+    sys.executable,
+    "-c",
+    "import asyncio, distributed.core as core, distsub.cli; pauses = iter([30]); close = core.ConnectionPool.close\n"
+    "async def slowly(pool): await asyncio.sleep(next(pauses, 0)); await close(pool)\n"
+    "core.ConnectionPool.close = slowly; distsub.cli.main()",
+]
 
 
 def in_the_middle(command, source, index, *options, **more):
@@ -42,12 +50,13 @@ def test_a_stopped_run_tidies_up(large_gallery, tmp_path, command, number):
     wait_until(lambda: not any(each.is_running() and each.status() != "zombie" for each in family), 60)
 
 
-def test_a_killed_scheduler_is_a_passing_fault(large_gallery, tmp_path):
+@pytest.mark.parametrize("command", [COMMAND, SLOW_TO_CLOSE], ids=["plain", "slow to close"])
+def test_a_killed_scheduler_is_a_passing_fault(large_gallery, tmp_path, command):
     with stack(tmp_path / "dask", "dask", WORKERS="1") as (environment, services):
         quick = {"DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "5s"}
         options = ("--scheduler", environment["DISTSUB_SCHEDULER"])
         process = in_the_middle(
-            COMMAND, large_gallery, tmp_path / "index", *options, env=os.environ | environment | quick
+            command, large_gallery, tmp_path / "index", *options, env=os.environ | environment | quick
         )
         [scheduler] = [each for each in psutil.Process(services.pid).children() if "scheduler" in each.cmdline()]
         scheduler.kill()
