@@ -86,8 +86,7 @@ class Cataloguer:
         return len(candidates)
 
     def _check_any_read(self, changes: Changes) -> None:
-        may_empty = self.plan.previous and self.options.confirm_removals
-        if changes.failures and not changes.model_count and not may_empty:
+        if changes.failures and not changes.model_count and not self.plan.may_empty(self.options):
             first = min(changes.failures.values())
             files = f"{len(changes.failures):,} files in {self.describer.source.url}"
             raise DistsubError(f"none of the {files} can be read; {first.id} {first.reason}")

@@ -92,6 +92,10 @@ class Plan:
     def earlier_models(self) -> Table:
         return self.previous.models if self.previous else Table([])
 
+    def may_empty(self, options: IndexOptions) -> bool:
+        """Whether the run may end with no model at all."""
+        return self.previous is not None and options.confirm_removals
+
     @property
     def keeps_nothing_when_empty(self) -> bool:
         """Whether the template and the bases are made of the gallery's own people, and must go with the last one."""

@@ -96,7 +96,7 @@ class _Run:
         self.listing = listing
         self.zips = listing.zips
         self.unsupported = listing.unsupported
-        if not len(listing) and not (self.plan.previous and self.options.confirm_removals):
+        if not len(listing) and not self.plan.may_empty(self.options):
             advice = "; if it really is empty now, run again with --confirm-removals" if len(self.before) else ""
             extensions = " ".join(sorted(kind.extensions))
             raise DistsubError(f"{self.source.url} has no {kind.name} files ({extensions}){advice}")
