@@ -36,6 +36,7 @@ class CellSearcher:
         self._storage = storage
         self._stored = stored
         self._matcher = matcher
+        self._sample = Group(storage, stored.reaches)
         self._most_rows = kept_bytes // matcher.row_bytes
         self._kept: dict[int, Distances] = {}  # from the least to the most recently used
         self._widths: dict[tuple[int, float], Width | None] = {}
@@ -43,7 +44,7 @@ class CellSearcher:
     def width(self, k: int, recall: float) -> Width | None:
         """None if the index's sample cannot vouch for that."""
         if (k, recall) not in self._widths:
-            needed = Group(self._storage, self._stored.reaches)["needed"][:, :k]
+            needed = self._sample["needed"][:, :k]
             reach = least_reach(needed, recall) if needed.shape[1] == k else np.inf
             width = Width(k, reach, Recall.of((needed <= reach).mean(1)), len(needed))
             self._widths[k, recall] = width if np.isfinite(reach) else None
@@ -52,10 +53,9 @@ class CellSearcher:
     @cached_property
     def _usual_distance(self) -> float:
         """From a model of the gallery to its cell's centre. An index that has not noted it widens no search."""
-        sample = Group(self._storage, self._stored.reaches)
-        if "to_homes" not in sample:
+        if "to_homes" not in self._sample:
             return np.inf
-        return max(float(np.median(sample["to_homes"])), CLOSE)
+        return max(float(np.median(self._sample["to_homes"])), CLOSE)
 
     @cached_property
     def _cells(self) -> Cells:
